@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Formatting, lints and types for every language in the repository. `make lint` runs it with the tools installed.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# Templates hold placeholders; the tests of `leveret new` check what they become.
+sources() { git ls-files --cached --others --exclude-standard -- "$@" ':!*/templates/*'; }
+
+step() {
+  echo "+ $*"
+  "$@"
+}
+
+lint_host() {
+  step cargo fmt --all --check
+  step cargo clippy --workspace --all-targets --locked --features leveret-tests/corpus -- -D warnings
+}
+
+lint_guests() {
+  for manifest in $(sources 'examples/*Cargo.toml' 'guest-sdk/*Cargo.toml' 'tests/guests/*Cargo.toml'); do
+    step cargo fmt --manifest-path "$manifest" --check
+    step cargo clippy --manifest-path "$manifest" --target wasm32-wasip2 --target-dir "$LEVERET_GUEST_TARGET_DIR" \
+      --all-targets -- -D warnings
+  done
+}
+
+lint_python() {
+  step ruff format --check
+  step ruff check
+  # One run for each project, since several have a module of the same name.
+  for project in $(sources '*.py' ':!tests' ':!*/tests/*' | sed -E 's,^(bench|scripts|guest-sdk/python)/.*,\1,; s,/[^/]*\.py$,,' | sort -u); do
+    step mypy --exclude /tests/ "$project"
+  done
+}
+
+lint_typescript() {
+  for project in $(sources '*tsconfig.json'); do
+    step oxlint --deny-warnings "$(dirname "$project")"
+    step tsc --noEmit --project "$project"
+  done
+}
+
+for language in ${*:-host guests python typescript}; do
+  "lint_$language"
+done
