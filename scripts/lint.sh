@@ -17,10 +17,15 @@ lint_host() {
 }
 
 lint_guests() {
+  # With `--examples`, features resolve as they do for tests, so no dependency is built twice.
+  step cargo build --workspace --bins --examples --locked
+  for config in $(sources 'tests/guests/*/leveret.toml'); do
+    step leveret wit --config "$config" --out "$(dirname "$config")/wit"
+  done
   for manifest in $(sources 'examples/*Cargo.toml' 'guest-sdk/*Cargo.toml' 'tests/guests/*Cargo.toml'); do
     step cargo fmt --manifest-path "$manifest" --check
     step cargo clippy --manifest-path "$manifest" --target wasm32-wasip2 --target-dir "$LEVERET_GUEST_TARGET_DIR" \
-      --all-targets -- -D warnings
+      --release --all-targets -- -D warnings
   done
 }
 

@@ -1,0 +1,33 @@
+//! The test harness. Everything here blocks, and fails the test by panicking.
+//!
+//! Most tests need only [`Stage`]: the puppet guest, a project around it and a virtual host.
+#![allow(dead_code, unused_imports, reason = "no one test binary uses all of the harness")]
+
+mod broker;
+mod build;
+mod http;
+mod message;
+mod process;
+mod project;
+mod stage;
+mod vhost;
+mod wait;
+
+pub use broker::{Broker, Node};
+pub use build::{checkout, leveret_binary, python_guest, rust_guest, succeed};
+pub use http::{Response, http};
+pub use message::Message;
+pub use process::{Output, Process};
+pub use project::Project;
+pub use serde_json::{Value, json};
+pub use stage::{Stage, job, job_json};
+pub use vhost::Vhost;
+pub use wait::{block_on, wait_for, wait_until};
+
+/// Asserts that the text holds each of the parts, and shows the text if not.
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
+}
