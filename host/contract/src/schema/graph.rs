@@ -1,0 +1,256 @@
+//! A resolved schema: 2020-12 definitions that refer to each other only as `#/$defs/KEY`.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
+
+use jsonschema::json::JsonText;
+use jsonschema::{PatternOptions, ValidationError};
+use serde_json::{Map, Value, json};
+
+use super::{Formats, SchemaError, Validator, violation};
+
+/// Keywords that hold a schema or a list of them. The first seven apply to the same value as their parent.
+pub(super) const SUBSCHEMAS: [&str; 16] = [
+    "allOf",
+    "anyOf",
+    "oneOf",
+    "not",
+    "if",
+    "then",
+    "else",
+    "items",
+    "prefixItems",
+    "additionalItems",
+    "unevaluatedItems",
+    "contains",
+    "additionalProperties",
+    "unevaluatedProperties",
+    "propertyNames",
+    "contentSchema",
+];
+/// Keywords that hold schemas by name. The first applies to the same value as its parent.
+pub(super) const NAMED_SUBSCHEMAS: [&str; 4] = ["dependentSchemas", "dependencies", "properties", "patternProperties"];
+
+/// How many schemas may apply to one value, each inside the last. It bounds the validator's stack.
+const MAX_NESTING: usize = 64;
+/// Only a pattern with look-around or back-references backtracks at all. The others take linear time.
+const MAX_BACKTRACKS: usize = 1_000_000;
+
+#[derive(Debug)]
+pub(crate) struct Graph {
+    /// The root comes first.
+    pub definitions: Vec<Definition>,
+    pub formats: Formats,
+    indices: HashMap<String, usize>,
+    top_level_names: OnceLock<HashSet<String>>,
+}
+
+/// The root, or something that a `$ref` leads to.
+#[derive(Debug)]
+pub(crate) struct Definition {
+    pub key: String,
+    /// What references call it.
+    pub name: Option<String>,
+    pub origin: Origin,
+    pub schema: Value,
+}
+
+/// Where a schema was written.
+#[derive(Debug, Clone)]
+pub(crate) struct Origin {
+    /// `None` in the contract itself.
+    pub file: Option<String>,
+    pub pointer: String,
+    /// The pointer to the `$ref` in the contract that leads here.
+    pub lead: String,
+}
+
+impl Origin {
+    /// The nearest that the contract comes to a place below this one.
+    pub(super) fn in_contract(&self, below: &str) -> String {
+        if self.file.is_some() { self.lead.clone() } else { format!("{}{below}", self.pointer) }
+    }
+
+    pub(super) fn error(&self, below: &str, message: &str, help: Option<&str>) -> SchemaError {
+        let message = match &self.file {
+            Some(file) => format!("{message} (in {file}#{}{below})", self.pointer),
+            None => message.to_owned(),
+        };
+        SchemaError { pointer: self.in_contract(below), message, help: help.map(str::to_owned) }
+    }
+}
+
+/// How far the search for loops has come with a definition.
+#[derive(Clone, Copy)]
+enum Visit {
+    Not,
+    Open,
+    Nests(usize),
+}
+
+impl Graph {
+    pub(super) fn new(definitions: Vec<Definition>, formats: Formats) -> Result<Self, SchemaError> {
+        let indices = definitions.iter().enumerate().map(|(index, it)| (reference_to(&it.key), index)).collect();
+        let graph = Self { definitions, formats, indices, top_level_names: OnceLock::new() };
+        let mut visits = vec![Visit::Not; graph.definitions.len()];
+        for index in 0..visits.len() {
+            graph.nesting_of(index, 0, &mut visits)?;
+        }
+        Ok(graph)
+    }
+
+    /// How deep schemas nest on one value in a definition. Refuses a loop, which would nest for ever.
+    fn nesting_of(&self, index: usize, above: usize, visits: &mut [Visit]) -> Result<usize, SchemaError> {
+        let Definition { origin, schema, .. } = &self.definitions[index];
+        let help = "a schema may refer to itself only for a part of the value, as under `properties` or `items`";
+        let mut nesting = 0;
+        match visits[index] {
+            Visit::Open => return Err(origin.error("", "this schema is in a `$ref` loop", Some(help))),
+            Visit::Nests(known) => nesting = known,
+            Visit::Not if above > MAX_NESTING => {}
+            Visit::Not => {
+                visits[index] = Visit::Open;
+                let mut pending = vec![(schema, 1)];
+                while let Some((schema, depth)) = pending.pop() {
+                    let below = self.target(schema).map(|target| self.nesting_of(target, above + depth, visits));
+                    nesting = nesting.max(depth + below.transpose()?.unwrap_or(0));
+                    pending.extend(in_place(schema).map(|child| (child, depth + 1)));
+                }
+                visits[index] = Visit::Nests(nesting);
+            }
+        }
+        if above + nesting > MAX_NESTING {
+            let message = format!("`$ref`, `allOf` and the like nest more than {MAX_NESTING} deep here");
+            return Err(origin.error("", &message, Some("refer to the last schema of the chain directly")));
+        }
+        Ok(nesting)
+    }
+
+    pub fn root(&self) -> &Value {
+        &self.definitions[0].schema
+    }
+
+    /// The definition that a schema's own `$ref` leads to. A meta-schema has none.
+    pub fn target(&self, schema: &Value) -> Option<usize> {
+        self.indices.get(schema.get("$ref")?.as_str()?).copied()
+    }
+
+    /// The definitions that a schema refers to, at any depth.
+    pub fn targets_in(&self, schema: &Value) -> Vec<usize> {
+        let (mut targets, mut pending) = (Vec::new(), vec![schema]);
+        while let Some(schema) = pending.pop() {
+            targets.extend(self.target(schema));
+            pending.extend(children(schema, &SUBSCHEMAS, &NAMED_SUBSCHEMAS));
+        }
+        targets
+    }
+
+    /// A schema from this graph as a document of its own, with the definitions that it needs.
+    pub fn document(&self, schema: &Value) -> Value {
+        let mut needed = std::collections::BTreeSet::new();
+        let mut pending = self.targets_in(schema);
+        while let Some(index) = pending.pop() {
+            if needed.insert(index) {
+                pending.extend(self.targets_in(&self.definitions[index].schema));
+            }
+        }
+        let mut document = schema.clone();
+        if !needed.is_empty() {
+            let needed = needed.iter().map(|&index| &self.definitions[index]);
+            document["$defs"] = needed.map(|it| (it.key.clone(), it.schema.clone())).collect();
+        }
+        document
+    }
+
+    /// A validator for a schema from this graph.
+    pub fn validator(&self, schema: &Value) -> Result<Validator, ValidationError<'static>> {
+        self.build(&self.document(schema))
+    }
+
+    pub(super) fn build(&self, document: &Value) -> Result<Validator, ValidationError<'static>> {
+        jsonschema::options_for::<JsonText>()
+            .offline()
+            .should_validate_formats(self.formats == Formats::Assert)
+            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS))
+            .build(document)
+    }
+
+    /// Traces an error from building the root's validator back to where its cause was written.
+    pub(super) fn locate(&self, error: &ValidationError<'_>) -> SchemaError {
+        let pointer = error.instance_path().as_str();
+        let key = pointer.strip_prefix("/$defs/").and_then(|rest| rest.split('/').next());
+        let (index, below) = match key.and_then(|key| Some((*self.indices.get(&reference_to(key))?, key))) {
+            Some((index, key)) => (index, &pointer["/$defs/".len() + key.len()..]),
+            None => (0, pointer),
+        };
+        let message = format!("invalid JSON Schema: {}", violation::shortened(error));
+        self.definitions[index].origin.error(below, &message, None)
+    }
+
+    /// Every schema that may apply to the same value as this one, itself included.
+    pub fn on_same_value<'a>(&'a self, schema: &'a Value) -> Vec<&'a Value> {
+        let (mut found, mut seen, mut next) = (vec![schema], HashSet::new(), 0);
+        while let Some(&schema) = found.get(next) {
+            next += 1;
+            let target = self.target(schema).filter(|&target| seen.insert(target));
+            found.extend(target.map(|target| &self.definitions[target].schema).into_iter().chain(in_place(schema)));
+        }
+        found
+    }
+
+    pub(super) fn top_level_names(&self) -> &HashSet<String> {
+        self.top_level_names.get_or_init(|| {
+            let names = |schema| members(schema, "properties").map(|(name, _)| name).chain(required(schema));
+            self.on_same_value(self.root()).into_iter().flat_map(names).map(str::to_owned).collect()
+        })
+    }
+}
+
+pub(super) fn reference_to(key: &str) -> String {
+    format!("#/$defs/{key}")
+}
+
+/// A name as a step of a JSON pointer.
+pub(crate) fn escape(name: &str) -> String {
+    name.replace('~', "~0").replace('/', "~1")
+}
+
+pub(super) fn unescape(step: &str) -> String {
+    step.replace("~1", "/").replace("~0", "~")
+}
+
+/// Adds a condition to a schema.
+pub(super) fn also_require(schema: &mut Map<String, Value>, condition: Value) {
+    if let Value::Array(all) = schema.entry("allOf").or_insert_with(|| json!([])) {
+        all.push(condition);
+    }
+}
+
+/// The members of a keyword that holds an object.
+pub(crate) fn members<'a>(schema: &'a Value, keyword: &str) -> impl Iterator<Item = (&'a str, &'a Value)> + use<'a> {
+    schema.get(keyword).and_then(Value::as_object).into_iter().flatten().map(|(name, value)| (name.as_str(), value))
+}
+
+/// The elements of a keyword that holds a list, or else its one value.
+pub(crate) fn elements<'a>(schema: &'a Value, keyword: &str) -> &'a [Value] {
+    match schema.get(keyword) {
+        Some(Value::Array(elements)) => elements,
+        Some(single) => std::slice::from_ref(single),
+        None => &[],
+    }
+}
+
+pub(crate) fn required(schema: &Value) -> impl Iterator<Item = &str> {
+    elements(schema, "required").iter().filter_map(Value::as_str)
+}
+
+fn children<'a>(schema: &'a Value, plain: &'a [&str], named: &'a [&str]) -> impl Iterator<Item = &'a Value> {
+    let keywords = || schema.as_object().into_iter().flat_map(Map::keys).map(String::as_str);
+    let plain = keywords().filter(|it| plain.contains(it)).flat_map(|keyword| elements(schema, keyword));
+    let named = keywords().filter(|it| named.contains(it)).flat_map(|keyword| members(schema, keyword));
+    plain.chain(named.map(|(_, child)| child))
+}
+
+fn in_place(schema: &Value) -> impl Iterator<Item = &Value> {
+    children(schema, &SUBSCHEMAS[..7], &NAMED_SUBSCHEMAS[..1])
+}
