@@ -1,8 +1,29 @@
 //! Leveret's contracts: the model, loading and checks, topology, schemas and their types. No network, no Wasm.
 
+mod check;
+pub mod diagnostic;
+mod document;
+mod format;
 pub mod json;
+mod load;
 mod model;
+mod report;
+mod resolve;
+mod retry;
+mod routing;
 pub mod schema;
+mod topology;
 pub mod types;
 
+pub use diagnostic::Diagnostics;
+pub use format::contract_schema;
 pub use model::*;
+pub use routing::Dispatch;
+pub use topology::{QueueDeclaration, Topology};
+
+/// Property tests run the same cases every time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -4,16 +4,22 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use crate::diagnostic::Diagnostics;
 use crate::schema::Schema;
+use crate::topology::argument;
 
 /// Raw AMQP arguments of an exchange, a queue or a binding.
 pub type Arguments = serde_json::Map<String, serde_json::Value>;
 
 /// What a set of services agree on. Maps keep the file's order.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Contract {
     /// Names the WIT package.
     pub name: String,
+    /// Its own version, for people.
+    pub version: Option<String>,
+    /// What it is for.
+    pub description: Option<String>,
     /// How queues are declared.
     pub compatibility: Compatibility,
     /// Messages by name.
@@ -30,6 +36,7 @@ pub struct Contract {
     pub consumers: IndexMap<String, Consumer>,
     /// RPCs by name.
     pub rpcs: IndexMap<String, Rpc>,
+    pub(crate) warnings: Diagnostics,
 }
 
 /// Whose queue arguments the contract's queues are declared with.
@@ -85,6 +92,13 @@ pub struct Exchange {
     pub arguments: Arguments,
 }
 
+impl Exchange {
+    /// The exchange that takes what no binding of this one matches.
+    pub fn alternate(&self) -> Option<&str> {
+        self.arguments.get(argument::ALTERNATE_EXCHANGE)?.as_str()
+    }
+}
+
 /// How an exchange routes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum ExchangeKind {
@@ -97,6 +111,13 @@ pub enum ExchangeKind {
     Fanout,
     /// By the message's headers.
     Headers,
+}
+
+impl ExchangeKind {
+    /// Whether the routing key decides where a message goes.
+    pub fn uses_key(self) -> bool {
+        matches!(self, Self::Topic | Self::Direct)
+    }
 }
 
 /// A queue, and what happens to the messages that fail on it.
@@ -192,6 +213,15 @@ pub struct Binding {
     pub arguments: Arguments,
 }
 
+impl Binding {
+    /// Equal for two bindings that the broker takes for one.
+    pub(crate) fn identity(&self) -> String {
+        let mut arguments = self.arguments.clone();
+        arguments.sort_keys();
+        format!("{:?}", (&self.source, &self.destination, &self.routing_key, arguments))
+    }
+}
+
 /// The far end of a binding.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Destination {
@@ -225,6 +255,8 @@ pub struct Consumer {
     pub queue: String,
     /// What it receives.
     pub message: Arc<Message>,
+    /// The key or pattern that picks its messages from a queue that it shares.
+    pub routing_key: Option<String>,
 }
 
 /// A handler that answers its caller.

@@ -1,0 +1,92 @@
+//! Checks that what a publisher sends reaches a queue, and a handler that expects it.
+
+use std::collections::HashMap;
+
+use super::Checker;
+use crate::model::{Handler, Message, Payload, Publisher};
+use crate::report::{Report, Span};
+use crate::routing::{Dispatch, Headers};
+
+impl Checker<'_> {
+    pub(super) fn publishers(&self, report: &mut Report) {
+        // A consumer without a key on a shared queue is already an error, and says nothing of what it takes.
+        let is_settled = |handlers: &[Handler<'_>]| {
+            let has_key = |handler: &Handler<'_>| matches!(handler, Handler::Consumer(it) if it.routing_key.is_some());
+            handlers.len() == 1 || handlers.iter().all(has_key)
+        };
+        let settled = self.handlers.iter().filter(|(_, handlers)| is_settled(handlers));
+        let dispatches = settled.map(|(queue, handlers)| (*queue, Dispatch::new(handlers))).collect();
+        for publisher in self.contract.publishers.values() {
+            let Some(entry) = self.file.publishers.get(&publisher.name) else { continue };
+            if !publisher.external_consumers {
+                self.reaches_a_queue(publisher, entry.routing_key.span, report);
+            }
+            self.reaches_handlers(publisher, &dispatches, entry.key.span, report);
+        }
+    }
+
+    fn reaches_a_queue(&self, publisher: &Publisher, at: Span, report: &mut Report) {
+        let Publisher { name, exchange, routing_key: key, .. } = publisher;
+        let route = self.router.route(exchange, key, Headers::Matching);
+        if !route.queues.is_empty() || self.router.leaves_sight(&route, self.unresolved) {
+            return;
+        }
+        let help = |first: &str| format!("{first}, or add `externalConsumers: true` if another service binds one");
+        if let Some(alternate) = route.alternate {
+            let message = format!(
+                "what `{name}` sends falls to the alternate exchange `{alternate}`, and from there to no queue"
+            );
+            report.warning(at, message, help(&format!("bind a queue to `{alternate}`")));
+        } else {
+            let with_key = if key.is_empty() { String::new() } else { format!(" with the key `{key}`") };
+            let message = format!("what `{name}` sends to `{exchange}`{with_key} reaches no queue");
+            report.error(at, message, help(&format!("add a consumer with `event: {name}`, bind a queue")));
+        }
+    }
+
+    /// Reports the first handler that is wrong for the message; one mistake would otherwise be listed for each queue.
+    fn reaches_handlers(
+        &self,
+        publisher: &Publisher,
+        dispatches: &HashMap<&str, Dispatch>,
+        at: Span,
+        report: &mut Report,
+    ) {
+        let Publisher { name, exchange, routing_key: key, message: sent, .. } = publisher;
+        let mut doubt = None;
+        for queue in self.router.route(exchange, key, Headers::Absent).queues {
+            let Some(dispatch) = dispatches.get(queue) else { continue };
+            match dispatch.select(key).and_then(|handler| self.contract.handler(handler)) {
+                None => {
+                    let message =
+                        format!("what `{name}` sends reaches queue `{queue}`, where no consumer takes the key `{key}`");
+                    return report.error(at, message, "add a consumer for that key, or narrow the queue's bindings");
+                }
+                Some(handler) if doubt.is_none() => doubt = doubt_about(name, sent, handler),
+                Some(_) => {}
+            }
+        }
+        if let Some((message, help)) = doubt {
+            report.warning(at, message, help);
+        }
+    }
+}
+
+fn doubt_about(publisher: &str, sent: &Message, handler: Handler<'_>) -> Option<(String, &'static str)> {
+    let (name, expected) = (handler.name(), handler.message());
+    if let Handler::Rpc(_) = handler {
+        let message =
+            format!("what `{publisher}` sends reaches RPC `{name}`, which refuses a request with no reply address");
+        return Some((message, "call the RPC instead, or narrow the bindings of its queue"));
+    }
+    let fits = sent.name == expected.name
+        || match (&sent.payload, &expected.payload) {
+            (_, Payload::Bytes) => true,
+            (Payload::Bytes, Payload::Json(_)) => false,
+            (Payload::Json(sent), Payload::Json(expected)) => sent.document() == expected.document(),
+        };
+    (!fits).then(|| {
+        let message = format!("`{publisher}` sends `{}` to `{name}`, which expects `{}`", sent.name, expected.name);
+        (message, "narrow the consumer's key or use one message for both; a payload that breaks its schema is refused")
+    })
+}

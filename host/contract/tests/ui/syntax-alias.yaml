@@ -1,0 +1,3 @@
+bindings:
+  all:
+    routingKey: *.placed

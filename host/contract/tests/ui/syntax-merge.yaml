@@ -1,0 +1,3 @@
+queues:
+  work:
+    <<: defaults

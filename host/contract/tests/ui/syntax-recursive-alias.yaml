@@ -1,0 +1,3 @@
+messages:
+  tree:
+    payload: &tree { items: *tree }

@@ -1,0 +1,3 @@
+messages:
+  order:
+    payload: !include order.yaml
