@@ -147,6 +147,13 @@ class Node:
             raise RuntimeError(f"rabbitmqctl {shlex.join(arguments)}: {done.stdout}{done.stderr}")
         return done.stdout
 
+    def members(self) -> int:
+        """How many running nodes this one sees. Its API fails while a cluster is forming."""
+        try:
+            return sum(bool(member.get("running")) for member in self.api("GET", "nodes"))
+        except OSError:
+            return 0
+
     def api(self, method: str, path: str, body: object = None) -> Any:  # noqa: ANN401 (JSON)
         """Calls the management API. `path` is what follows `/api/`."""
         request = urllib.request.Request(
@@ -195,7 +202,7 @@ def private_broker(version: str = DEFAULT_VERSION, size: int = 1, config: str = 
             node.start()
         for node in nodes:
             node.wait_until_up()
-        wait_until("the cluster to form", lambda: size == 1 or len(nodes[0].api("GET", "nodes")) == size)
+        wait_until("the cluster to form", lambda: size == 1 or all(node.members() == size for node in nodes))
         yield nodes
 
 
