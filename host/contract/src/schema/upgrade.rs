@@ -17,7 +17,7 @@ const ADDRESSING: [&str; 9] = [
 ];
 
 /// Whether a keyword describes values and never rejects one.
-pub(super) fn is_annotation(keyword: &str) -> bool {
+pub(crate) fn is_annotation(keyword: &str) -> bool {
     matches!(keyword, "title" | "description" | "default" | "examples" | "deprecated" | "readOnly" | "writeOnly")
 }
 

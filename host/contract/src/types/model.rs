@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
+use super::select::{Matcher, Selector};
+
 /// A WIT type, with what it means in JSON.
 #[derive(Debug, Clone)]
 pub enum Type {
@@ -31,14 +33,26 @@ pub enum Type {
     Named(TypeId),
 }
 
+impl Type {
+    /// The types in its angle brackets, without a map's `string`.
+    pub fn parameters(&self) -> &[Type] {
+        match self {
+            Self::List(inner) | Self::Option(inner) => std::slice::from_ref(inner),
+            Self::Map(map) => std::slice::from_ref(&map.value),
+            Self::Tuple(elements) => elements,
+            _ => &[],
+        }
+    }
+}
+
 /// An integer type.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Integer {
     /// Its WIT type.
     pub width: Width,
-    /// The least value that both the schema and the width allow.
+    /// The least value that the schema allows, or `i128::MIN`.
     pub min: i128,
-    /// The greatest.
+    /// The greatest, or `i128::MAX`.
     pub max: i128,
 }
 
@@ -72,16 +86,27 @@ impl Width {
     }
 }
 
+impl Integer {
+    pub(super) fn between(min: i128, max: i128) -> Self {
+        let holds = |width: &Width| width.range().contains(&min) && width.range().contains(&max);
+        let beyond_signed = min > i64::MAX.into() || (min >= 0 && max > i64::MAX.into() && max < i128::MAX);
+        let wide = if beyond_signed { Width::U64 } else { Width::S64 };
+        Self { width: [Width::U32, Width::S32].into_iter().find(holds).unwrap_or(wide), min, max }
+    }
+}
+
 /// The members of an object whose keys are data.
 #[derive(Debug, Clone)]
 pub struct Map {
     /// The type of each value.
     pub value: Type,
+    /// Which keys the schema declares, if not all.
+    pub keys: Option<Matcher>,
 }
 
 /// Stands for a [`Definition`]. Two ids may have the same name, and then they are one type in WIT.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct TypeId(usize);
+pub struct TypeId(pub(super) usize);
 
 /// A type with a name, in the `types` interface.
 #[derive(Debug, Clone)]
@@ -103,6 +128,17 @@ pub enum Kind {
     Enum(Vec<EnumCase>),
     /// One of several types.
     Variant(Vec<Case>),
+}
+
+impl Kind {
+    /// The name of each field or case, and its type if it has one.
+    pub fn members(&self) -> Vec<(&str, Option<&Type>)> {
+        match self {
+            Self::Record(fields) => fields.iter().map(|field| (&*field.name, Some(&field.ty))).collect(),
+            Self::Enum(cases) => cases.iter().map(|case| (&*case.name, None)).collect(),
+            Self::Variant(cases) => cases.iter().map(|case| (&*case.name, case.ty.as_ref())).collect(),
+        }
+    }
 }
 
 /// A field of a record.
@@ -153,6 +189,7 @@ pub struct Case {
     pub docs: Option<String>,
     /// Its payload. Only an RPC error without `data` has none.
     pub ty: Option<Type>,
+    pub(super) selector: Selector,
 }
 
 /// A place where a schema has no better type than `json`.
