@@ -1,12 +1,13 @@
 //! A loaded contract: every name resolved, every default filled in, every check passed.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 
 use crate::diagnostic::Diagnostics;
 use crate::schema::Schema;
 use crate::topology::argument;
+use crate::types::TypeModel;
 
 /// Raw AMQP arguments of an exchange, a queue or a binding.
 pub type Arguments = serde_json::Map<String, serde_json::Value>;
@@ -37,6 +38,7 @@ pub struct Contract {
     /// RPCs by name.
     pub rpcs: IndexMap<String, Rpc>,
     pub(crate) warnings: Diagnostics,
+    pub(crate) types: OnceLock<TypeModel>,
 }
 
 /// Whose queue arguments the contract's queues are declared with.
@@ -319,6 +321,11 @@ impl<'a> Handler<'a> {
 }
 
 impl Contract {
+    /// Its WIT types and names, worked out on first use.
+    pub fn types(&self) -> &TypeModel {
+        self.types.get_or_init(|| TypeModel::of(self))
+    }
+
     /// Every consumer, then every RPC.
     pub fn handlers(&self) -> impl Iterator<Item = Handler<'_>> {
         self.consumers.values().map(Handler::Consumer).chain(self.rpcs.values().map(Handler::Rpc))

@@ -20,8 +20,8 @@ use serde_json::Value;
 
 use self::files::Files;
 use self::graph::Graph;
-pub use self::violation::{Violation, shortened};
 pub(crate) use self::upgrade::is_annotation;
+pub use self::violation::{Violation, shortened};
 use crate::json;
 
 pub(crate) type Validator = jsonschema::Validator<JsonText>;

@@ -69,9 +69,10 @@ impl TypeModel {
         let calls = name_each(Role::Function, contract.rpcs.keys().map(String::as_str));
         let type_names = settled.listed.iter().map(|id| &settled.definitions[id.0].name);
         let mut taken: HashSet<_> = type_names.chain(calls.values()).map(|name| squash(name)).collect();
-        let call_errors = contract.rpcs.keys().map(|rpc| {
-            (rpc.clone(), claim_free(format!("{}-call-error", calls[rpc]), "-type", &mut taken))
-        });
+        let call_errors = contract
+            .rpcs
+            .keys()
+            .map(|rpc| (rpc.clone(), claim_free(format!("{}-call-error", calls[rpc]), "-type", &mut taken)));
         Self {
             package: Role::Package.plain(&contract.name),
             call_errors: call_errors.collect(),
@@ -204,9 +205,10 @@ impl Draft {
             paragraphs.dedup();
             *docs = (!paragraphs.is_empty()).then(|| paragraphs.join("\n\n"));
         }
-        let headers = message.headers.as_ref().map(|schema| {
-            self.schema(schema, wish(format!("{name} headers")), &format!("messages.{name}.headers"))
-        });
+        let headers = message
+            .headers
+            .as_ref()
+            .map(|schema| self.schema(schema, wish(format!("{name} headers")), &format!("messages.{name}.headers")));
         MessageTypes { payload, headers }
     }
 

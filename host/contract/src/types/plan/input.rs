@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use super::{Mismatch, Shape, pair, pair_fields, under};
 use crate::types::names::{REST_FIELD, Role};
-use crate::types::{Case, Chooser, EnumCase, Field, Integer, Kind, Map, Matcher, Presence, Type, TypeModel, Width, squash};
+use crate::types::{
+    Case, Chooser, EnumCase, Field, Integer, Kind, Map, Matcher, Presence, Type, TypeModel, Width, squash,
+};
 
 /// How to make a component's value from valid JSON.
 #[derive(Debug)]

@@ -50,7 +50,9 @@ impl TypeModel {
             Type::Map(map) => Shape::List(Shape::Tuple(vec![Shape::String, self.shape(&map.value)]).into()),
             Type::Option(inner) => Shape::Option(self.shape(inner).into()),
             Type::Named(id) => match &self.definition(*id).kind {
-                Kind::Record(all) => Shape::Record(all.iter().map(|it| (it.name.clone(), self.shape(&it.ty))).collect()),
+                Kind::Record(all) => {
+                    Shape::Record(all.iter().map(|it| (it.name.clone(), self.shape(&it.ty))).collect())
+                }
                 Kind::Enum(all) => Shape::Enum(all.iter().map(|it| it.name.clone()).collect()),
                 Kind::Variant(all) => Shape::Variant(
                     all.iter().map(|it| (it.name.clone(), it.ty.as_ref().map(|ty| self.shape(ty)))).collect(),
