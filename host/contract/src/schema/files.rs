@@ -61,7 +61,7 @@ impl Place {
 }
 
 impl Document {
-    fn new(name: Option<String>, url: Url, value: Value, draft: Draft) -> Place {
+    fn root(name: Option<String>, url: Url, value: Value, draft: Draft) -> Place {
         let ids = HashMap::from([(url.clone(), String::new())]);
         let mut document = Self { name, url: url.clone(), value: Value::Null, resources: HashMap::new(), ids };
         document.index(&value, "", "", &url, draft);
@@ -113,7 +113,7 @@ impl Files {
 
     /// The root of a schema that is written in the contract.
     pub fn inline(&self, schema: &Value) -> Result<Place, String> {
-        Ok(Document::new(None, self.contract_url()?, schema.clone(), Draft::default()))
+        Ok(Document::root(None, self.contract_url()?, schema.clone(), Draft::default()))
     }
 
     /// Where `reference` leads from a place.
@@ -153,7 +153,7 @@ impl Files {
         let read = self.read.entry((url.clone(), *draft)).or_insert_with(|| {
             let path = local_path(&url).ok_or(NOT_LOCAL)?;
             let value = read_schema(&path).map_err(|error| format!("cannot read {name}: {error}"))?;
-            Ok(Document::new(Some(name), url, value, *draft))
+            Ok(Document::root(Some(name), url, value, *draft))
         });
         read.clone()
     }

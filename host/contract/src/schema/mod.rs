@@ -72,7 +72,7 @@ pub struct Schema {
     document: Value,
     graph: Arc<Graph>,
     validator: Validator,
-    explainer: OnceLock<Option<Validator>>,
+    explainer: OnceLock<Option<Box<Validator>>>,
 }
 
 impl Schema {
@@ -109,8 +109,8 @@ impl Schema {
         if self.validator.is_valid(node) {
             return Ok(());
         }
-        let explainer = self.explainer.get_or_init(|| violation::explainer(&self.graph));
-        Err(Violation::find(explainer.as_ref().unwrap_or(&self.validator), node))
+        let explainer = self.explainer.get_or_init(|| violation::explainer(&self.graph).map(Box::new));
+        Err(Violation::find(explainer.as_deref().unwrap_or(&self.validator), node))
     }
 
     /// Whether the top-level object declares or requires a property of this name.
