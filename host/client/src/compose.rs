@@ -1,0 +1,211 @@
+//! Turns a payload into a message that the contract allows and the broker can carry.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use lapin::BasicProperties;
+use lapin::types::{AMQPValue, FieldTable, ShortString, is_sendable_short_string};
+use leveret_contract::schema::Schema;
+use leveret_contract::{Message, Payload, Publisher, Rpc, json};
+
+use crate::compression::Compression;
+use crate::headers;
+
+/// The broker closes the channel over an expiration above ten years.
+const LONGEST_EXPIRATION: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+pub(crate) const DIRECT_REPLY_TO: &str = "amq.rabbitmq.reply-to";
+
+/// A message that breaks its contract, or an option that AMQP cannot carry.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
+
+/// The properties of a message to publish.
+#[derive(Debug, Clone, Default)]
+pub struct PublishOptions {
+    /// A new UUID when absent.
+    pub message_id: Option<String>,
+    /// Ties the message to another.
+    pub correlation_id: Option<String>,
+    /// `application/json` when absent, or `application/octet-stream` for a `bytes` payload.
+    pub content_type: Option<String>,
+    /// The AMQP `type` property.
+    pub message_type: Option<String>,
+    /// The application that sends it.
+    pub app_id: Option<String>,
+    /// Its place in a priority queue.
+    pub priority: Option<u8>,
+    /// How long it may wait in a queue.
+    pub expiration: Option<Duration>,
+    /// Seconds since the Unix epoch.
+    pub timestamp: Option<u64>,
+    /// Whether a classic queue may lose it in a broker restart.
+    pub transient: bool,
+    /// How to shrink the body.
+    pub compression: Option<Compression>,
+    /// Checked against the message's headers schema.
+    pub headers: Vec<(String, AMQPValue)>,
+}
+
+/// The properties of a request.
+#[derive(Debug, Clone)]
+pub struct CallOptions {
+    /// How long to wait. The request expires on the broker after the same time.
+    pub timeout: Duration,
+    /// Its place in a priority queue.
+    pub priority: Option<u8>,
+    /// Checked against the request's headers schema.
+    pub headers: Vec<(String, AMQPValue)>,
+}
+
+impl Default for CallOptions {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(30), priority: None, headers: Vec::new() }
+    }
+}
+
+/// A message that is ready for the broker.
+#[derive(Debug, Clone)]
+pub struct Outgoing {
+    /// Empty for the default exchange.
+    pub exchange: ShortString,
+    /// What the exchange routes by.
+    pub routing_key: ShortString,
+    /// Its properties and headers.
+    pub properties: BasicProperties,
+    /// Its body, as sent.
+    pub body: Bytes,
+    /// Whether reaching no queue is a failure.
+    pub mandatory: bool,
+}
+
+impl Outgoing {
+    /// What `publisher` sends for this body, once the body and headers have passed its schemas.
+    pub fn published(publisher: &Publisher, body: Bytes, options: PublishOptions) -> Result<Self, Invalid> {
+        let (properties, body) = compose(&publisher.message, body, options)?;
+        Ok(Self {
+            exchange: short("exchange", &publisher.exchange)?,
+            routing_key: short("routing key", &publisher.routing_key)?,
+            properties,
+            body,
+            mandatory: !publisher.external_consumers,
+        })
+    }
+
+    /// A request to `rpc` whose reply comes straight back to the channel that sends it.
+    pub(crate) fn request(rpc: &Rpc, body: Bytes, id: &str, options: CallOptions) -> Result<Self, Invalid> {
+        let CallOptions { timeout, priority, mut headers } = options;
+        headers.push((headers::REPLY_ON_FAILURE.into(), AMQPValue::Boolean(true)));
+        let options = PublishOptions {
+            message_id: Some(id.into()),
+            correlation_id: Some(id.into()),
+            expiration: Some(timeout.min(LONGEST_EXPIRATION)),
+            priority,
+            headers,
+            ..PublishOptions::default()
+        };
+        let (properties, body) = compose(&rpc.request, body, options)?;
+        Ok(Self {
+            exchange: ShortString::default(),
+            routing_key: short("queue", &rpc.queue)?,
+            properties: properties.with_reply_to(DIRECT_REPLY_TO.into()),
+            body,
+            mandatory: true,
+        })
+    }
+
+    /// The bytes that its properties and headers take on the wire, where they must fit one frame.
+    pub fn header_frame_size(&self) -> Result<usize, Invalid> {
+        /// Frame type, channel, length and end marker; class, weight and body size.
+        const OVERHEAD: usize = 8 + 12;
+        match lapin::protocol::basic::gen_properties(&self.properties)(Vec::new().into()) {
+            Ok(written) => Ok(written.write.len() + OVERHEAD),
+            Err(_) => Err(Invalid("a property or header cannot be written in AMQP; it may hold a NUL".into())),
+        }
+    }
+}
+
+fn compose(message: &Message, body: Bytes, options: PublishOptions) -> Result<(BasicProperties, Bytes), Invalid> {
+    check_payload("payload", &message.payload, &body)?;
+    let mut table = FieldTable::default();
+    for (name, value) in options.headers {
+        table.insert(short("header name", name)?, value);
+    }
+    if let Some(schema) = &message.headers {
+        check("header table", schema, &headers::as_seen_by(schema, Some(&table)))?;
+    }
+
+    let content_type = options.content_type.unwrap_or_else(|| content_type(&message.payload).into());
+    let mut properties = BasicProperties::default()
+        .with_delivery_mode(if options.transient { 1 } else { 2 })
+        .with_content_type(short("content type", content_type)?)
+        .with_message_id(short("message id", options.message_id.unwrap_or_else(new_id))?);
+    if !table.inner().is_empty() {
+        properties = properties.with_headers(table);
+    }
+    if let Some(id) = options.correlation_id {
+        properties = properties.with_correlation_id(short("correlation id", id)?);
+    }
+    if let Some(name) = options.message_type {
+        properties = properties.with_type(short("message type", name)?);
+    }
+    if let Some(id) = options.app_id {
+        properties = properties.with_app_id(short("app id", id)?);
+    }
+    if let Some(priority) = options.priority {
+        properties = properties.with_priority(priority);
+    }
+    if let Some(seconds) = options.timestamp {
+        properties = properties.with_timestamp(seconds);
+    }
+    if let Some(expiration) = options.expiration {
+        if expiration > LONGEST_EXPIRATION {
+            return Err(Invalid("the expiration is over the broker's limit of ten years".into()));
+        }
+        properties = properties.with_expiration(expiration.as_millis().to_string().into());
+    }
+    let Some(compression) = options.compression else { return Ok((properties, body)) };
+    let body =
+        compression.compress(&body).map_err(|error| Invalid(format!("the body cannot be compressed: {error}")))?;
+    Ok((properties.with_content_encoding(compression.name().into()), body.into()))
+}
+
+pub(crate) fn new_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+pub(crate) fn content_type(payload: &Payload) -> &'static str {
+    match payload {
+        Payload::Json(_) => "application/json",
+        Payload::Bytes => "application/octet-stream",
+    }
+}
+
+pub(crate) fn check_payload(what: &str, payload: &Payload, body: &[u8]) -> Result<(), Invalid> {
+    match payload {
+        Payload::Json(schema) => check(what, schema, body),
+        Payload::Bytes => Ok(()),
+    }
+}
+
+pub(crate) fn check(what: &str, schema: &Schema, text: &[u8]) -> Result<(), Invalid> {
+    validated(what, schema, text).map(drop)
+}
+
+/// Parses `text` and checks it against `schema`. An error calls it `what`.
+pub fn validated<'a>(what: &str, schema: &Schema, text: &'a [u8]) -> Result<json::Document<'a>, Invalid> {
+    let document = json::parse(text).map_err(|error| Invalid(format!("the {what} is not JSON: {error}")))?;
+    schema
+        .validate(document.root())
+        .map_err(|violation| Invalid(format!("the {what} breaks its schema: {violation}")))?;
+    Ok(document)
+}
+
+fn short(what: &str, text: impl Into<String>) -> Result<ShortString, Invalid> {
+    let text = text.into();
+    if is_sendable_short_string(&text) {
+        Ok(text.into())
+    } else {
+        Err(Invalid(format!("the {what} must be at most 255 bytes, without NUL")))
+    }
+}
