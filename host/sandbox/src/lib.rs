@@ -1,3 +1,30 @@
-//! sandbox
+//! Loads, links, limits and calls WebAssembly handlers.
+//!
+//! It owns everything that a guest can touch, one module for each capability. It knows nothing of AMQP:
+//! what a handler asks of the outside world goes through [`Invocation`].
 
-pub mod convert;
+mod bindings;
+mod budget;
+mod cache;
+mod capabilities;
+mod component;
+mod convert;
+mod epoch;
+mod handler;
+mod instance;
+mod invocation;
+mod limiter;
+mod outcome;
+mod pool;
+mod runtime;
+mod settings;
+mod signature;
+
+pub use bindings::{CallFailure, CallOptions, Compression, HeaderValue, PublishOptions};
+pub use capabilities::http::HttpRule;
+pub use component::{Component, LoadError};
+pub use handler::{Body, Input};
+pub use invocation::{Answer, DeclaredError, Invocation, NumberProperty, TextProperty};
+pub use outcome::Outcome;
+pub use runtime::{Compiled, Digest, Runtime, RuntimeOptions};
+pub use settings::{Grants, Isolation, Limits, Mount, Settings};

@@ -1,0 +1,205 @@
+//! A component's instances: made on demand, reused last in first out, and dropped after anything odd.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use wasmtime::Trap;
+use wasmtime::component::{ComponentExportIndex, InstancePre, ResourceTableError};
+use wasmtime_wasi::I32Exit;
+
+use crate::budget::Evict;
+use crate::capabilities::http::Gateway;
+use crate::instance::{Instance, MAX_HANDLES, State};
+use crate::limiter::OutOfMemory;
+use crate::{Invocation, Isolation, LoadError, Outcome, Runtime, Settings};
+
+/// Work for one instance. It may be run twice, so it keeps what it needs.
+pub(crate) trait Job: Sync {
+    /// An error leaves the instance unusable.
+    fn run(&self, instance: &mut Instance) -> impl Future<Output = wasmtime::Result<Outcome>> + Send;
+}
+
+pub(crate) struct Pool {
+    runtime: Arc<Runtime>,
+    settings: Arc<Settings>,
+    gateway: Arc<Gateway>,
+    linked: InstancePre<State>,
+    exports: Vec<ComponentExportIndex>,
+    idle: Mutex<VecDeque<Box<Instance>>>,
+}
+
+enum Run {
+    Ended(Outcome),
+    /// Out of memory or handles, which earlier messages may have used up.
+    Exhausted(Outcome),
+}
+
+impl Pool {
+    /// Each instance's `functions` are `exports`, in order.
+    pub(crate) fn new(
+        runtime: Arc<Runtime>,
+        mut settings: Settings,
+        linked: InstancePre<State>,
+        exports: Vec<ComponentExportIndex>,
+    ) -> Result<Arc<Self>, LoadError> {
+        let most = runtime.budget.largest_instance();
+        if settings.limits.memory > most {
+            tracing::warn!(
+                component = settings.name,
+                "`memory` is lowered to {} MiB, half of what all guests may use together (`guest_memory` under [limits])",
+                most >> 20
+            );
+            settings.limits.memory = most;
+        }
+        let gateway = Arc::new(Gateway::new(&settings.grants)?);
+        let pool =
+            Arc::new(Self { runtime, settings: settings.into(), gateway, linked, exports, idle: Mutex::default() });
+        pool.runtime.budget.register(Arc::downgrade(&pool) as Weak<dyn Evict>);
+        Ok(pool)
+    }
+
+    /// Makes an instance ahead of the first message.
+    pub(crate) async fn warm(&self) -> Result<(), LoadError> {
+        struct Nothing;
+        impl Job for Nothing {
+            async fn run(&self, _: &mut Instance) -> wasmtime::Result<Outcome> {
+                Ok(Outcome::Ok(None))
+            }
+        }
+        match self.run_on(None, &Nothing, None).await {
+            Run::Ended(Outcome::Trap(cause) | Outcome::Timeout(cause) | Outcome::Retryable(cause))
+            | Run::Exhausted(Outcome::Trap(cause)) => Err(LoadError::Start(cause)),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) async fn run(&self, job: &impl Job, invocation: &Arc<dyn Invocation>) -> Outcome {
+        let mut instance = self.idle.lock().pop_back();
+        loop {
+            let used = instance.is_some();
+            match self.run_on(instance.take(), job, Some(invocation)).await {
+                Run::Exhausted(_) if used => invocation.restart(),
+                Run::Ended(outcome) | Run::Exhausted(outcome) => return outcome,
+            }
+        }
+    }
+
+    async fn run_on(
+        &self,
+        instance: Option<Box<Instance>>,
+        job: &impl Job,
+        invocation: Option<&Arc<dyn Invocation>>,
+    ) -> Run {
+        let fresh = instance.is_none();
+        let mut instance = match instance
+            .map_or_else(|| Instance::empty(&self.runtime, &self.settings, &self.gateway).map(Box::new), Ok)
+        {
+            Ok(instance) => instance,
+            Err(error) => return Run::Ended(host_failure(&error)),
+        };
+        let _ticking = self.runtime.clock.keep_ticking();
+        let timeout = self.settings.limits.timeout;
+        let deadline = Instant::now() + timeout;
+        instance.begin(invocation, deadline);
+
+        let stalls = instance.store.data().stalls.clone();
+        let mut started = !fresh;
+        let work = async {
+            if fresh {
+                // Boxed to keep the future of every other call small.
+                Box::pin(self.instantiate(&mut instance)).await?;
+                started = true;
+            }
+            job.run(&mut instance).await
+        };
+        let result = stalls.until(deadline, work).await;
+        instance.end();
+
+        let console = &instance.store.data().console;
+        match result {
+            Some(Ok(outcome)) => {
+                let outcome = match outcome {
+                    Outcome::Retryable(reason) => Outcome::Retryable(console.with_denial(reason)),
+                    Outcome::NonRetryable(reason) => Outcome::NonRetryable(console.with_denial(reason)),
+                    other => other,
+                };
+                self.put_back(instance);
+                Run::Ended(outcome)
+            }
+            Some(Err(error)) if !started && !is_guests_fault(&error) => Run::Ended(host_failure(&error)),
+            Some(Err(error)) => {
+                let outcome = Outcome::Trap(console.with_denial(console.with_last_words(explain(&error))));
+                if error.is::<OutOfMemory>() || is_out_of_handles(&error) {
+                    Run::Exhausted(outcome)
+                } else {
+                    Run::Ended(outcome)
+                }
+            }
+            None => {
+                let what = if started { "the handler did not finish" } else { "the component did not start" };
+                Run::Ended(Outcome::Timeout(format!("{what} in {timeout:?} (`timeout` in the config)")))
+            }
+        }
+    }
+
+    async fn instantiate(&self, instance: &mut Instance) -> wasmtime::Result<()> {
+        let live = self.linked.instantiate_async(&mut instance.store).await?;
+        for export in &self.exports {
+            let function = live.get_func(&mut instance.store, export);
+            instance.functions.push(function.ok_or_else(|| wasmtime::format_err!("a checked export is missing"))?);
+        }
+        Ok(())
+    }
+
+    fn put_back(&self, instance: Box<Instance>) {
+        if self.settings.limits.isolation == Isolation::Message || instance.store.data().limiter.is_spent() {
+            return;
+        }
+        let mut idle = self.idle.lock();
+        // Asked under the lock, so that a guest that starts to wait either finds this instance or is seen here.
+        if !self.runtime.budget.is_short() {
+            idle.push_back(instance);
+        }
+    }
+}
+
+impl Evict for Pool {
+    fn evict_one(&self) -> bool {
+        let oldest = self.idle.lock().pop_front();
+        oldest.is_some()
+    }
+}
+
+/// The message is not to blame when the host cannot map memory or open a granted folder.
+fn host_failure(error: &wasmtime::Error) -> Outcome {
+    Outcome::Retryable(format!("the host could not make an instance: {error:#}"))
+}
+
+fn is_guests_fault(error: &wasmtime::Error) -> bool {
+    error.is::<Trap>() || error.is::<OutOfMemory>() || error.is::<I32Exit>() || error.is::<wasmtime::WasmBacktrace>()
+}
+
+fn is_out_of_handles(error: &wasmtime::Error) -> bool {
+    matches!(error.downcast_ref(), Some(ResourceTableError::Full))
+}
+
+/// The cause alone: a WebAssembly backtrace would push it out of a header.
+fn explain(error: &wasmtime::Error) -> String {
+    if let Some(I32Exit(status)) = error.downcast_ref() {
+        return format!("the handler called exit({status})");
+    }
+    if is_out_of_handles(error) {
+        return format!("the handler holds more than {MAX_HANDLES} handles (files, streams, timers and HTTP messages)");
+    }
+    match error.downcast_ref() {
+        Some(Trap::UnreachableCodeReached) => "the handler crashed".into(),
+        Some(Trap::StackOverflow) => "the handler overflowed its stack".into(),
+        Some(Trap::MemoryOutOfBounds) => "the handler reached outside its memory, as a stack overflow does".into(),
+        _ if error.root_cause().to_string().contains("fuel allocated for hostcalls") => {
+            "the handler passed the host a value that is over the limit (`output` under [limits])".into()
+        }
+        _ => error.root_cause().to_string(),
+    }
+}
