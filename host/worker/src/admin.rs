@@ -1,0 +1,60 @@
+//! The admin port. It only reports: nothing can be changed through it.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http_body_util::Full;
+use hyper::body::Bytes;
+use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+
+use crate::health::Health;
+
+/// With these two, idle clients cannot use up the process's files.
+const MAX_CONNECTIONS: usize = 128;
+const CONNECTION_TIME: Duration = Duration::from_secs(10);
+
+pub(crate) async fn serve(listener: TcpListener, health: Arc<Health>) {
+    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    while let Ok(slot) = slots.clone().acquire_owned().await {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Out of files, most likely, which does not pass at once.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let health = health.clone();
+        tokio::spawn(async move {
+            let service = service_fn(|request| {
+                std::future::ready(Ok::<_, Infallible>(answer(request.method(), request.uri().path(), &health)))
+            });
+            let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
+            // A client that hangs up or dawdles is its own concern.
+            let _ = tokio::time::timeout(CONNECTION_TIME, connection).await;
+            drop(slot);
+        });
+    }
+}
+
+fn answer(method: &Method, path: &str, health: &Health) -> Response<Full<Bytes>> {
+    let (status, text) = match path {
+        _ if ![Method::GET, Method::HEAD].contains(method) => {
+            (StatusCode::METHOD_NOT_ALLOWED, "this port is read-only".into())
+        }
+        "/healthz" => (StatusCode::OK, "ok".into()),
+        "/readyz" => match health.readiness() {
+            Ok(()) => (StatusCode::OK, "ready".into()),
+            Err(why) => (StatusCode::SERVICE_UNAVAILABLE, why),
+        },
+        _ => (StatusCode::NOT_FOUND, "the paths here are /healthz and /readyz".to_owned()),
+    };
+    let mut response = Response::new(Full::from(text + "\n"));
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    response
+}

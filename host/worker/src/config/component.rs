@@ -1,0 +1,139 @@
+//! `[components.NAME]`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use leveret_contract::Arguments;
+use leveret_sandbox::{Grants, Isolation, Limits, Mount, Settings};
+
+use super::reader::{Deferred, Entry, Table};
+use super::references::{References, Role};
+use super::values::{duration, flag, one_of, size, whole};
+
+/// One component of a deployment.
+#[derive(Debug, Clone)]
+pub struct ComponentConfig {
+    /// Its built file.
+    pub path: PathBuf,
+    /// The folder that `leveret build` compiles.
+    pub source: Option<PathBuf>,
+    /// The consumers and RPCs that it serves.
+    pub handles: Vec<String>,
+    /// How it is run.
+    pub running: Deferred<Running>,
+}
+
+/// How a component is run.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Running {
+    /// Its limits and grants.
+    pub sandbox: Settings,
+    /// How many of its calls run at once.
+    pub concurrency: u16,
+    /// How its queues are consumed.
+    pub consumer: ConsumerOptions,
+}
+
+/// How a queue is consumed.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ConsumerOptions {
+    /// How many deliveries the host holds at most.
+    pub prefetch: Prefetch,
+    /// The name that the broker shows.
+    pub tag: Option<String>,
+    /// Whether to keep other consumers off a classic queue.
+    pub exclusive: bool,
+    /// The arguments of `basic.consume`, the priority among them.
+    pub arguments: Arguments,
+}
+
+/// How many deliveries the host holds at most.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Prefetch {
+    /// The host chooses.
+    #[default]
+    Auto,
+    /// This many.
+    Fixed(u16),
+}
+
+impl ComponentConfig {
+    pub(super) fn read(name: &str, table: &Table<'_>, output: usize, references: &mut References) -> Self {
+        let path =
+            table.require("path", &format!("\"build/{name}.wasm\"")).and_then(|path| path.path()).unwrap_or_default();
+        let source = table.get("source").and_then(|source| source.path());
+        let handles = table.require("handles", "[\"NAME\"]");
+        if let Some(empty) =
+            handles.as_ref().filter(|handles| handles.raw().as_array().is_some_and(|names| names.is_empty()))
+        {
+            empty.refuse("name at least one consumer or RPC");
+        }
+        let handles = references.note(Role::Handled { by: name.into() }, handles.map(Entry::items).unwrap_or_default());
+        let allow = table.table("allow");
+        let publish = references.note(Role::Publisher, allow.items("publish"));
+        let call = references.note(Role::Callee, allow.items("call"));
+
+        let running = table.reader.deferred(|| {
+            let isolations = [("instance", Isolation::Instance), ("message", Isolation::Message)];
+            let limits = Limits {
+                timeout: table.parse("timeout", duration).unwrap_or(Duration::from_secs(30)),
+                memory: table.parse("memory", size).unwrap_or(256 << 20),
+                isolation: table.parse("isolation", one_of(&isolations)).unwrap_or_default(),
+                output,
+            };
+            let grants = Grants {
+                publish,
+                call,
+                http: allow.items("http").iter().filter_map(|rule| rule.parse(str::parse)).collect(),
+                http_ca: table.get("http_ca").and_then(|ca| ca.file()),
+                env: table
+                    .table("env")
+                    .into_entries()
+                    .into_iter()
+                    .filter_map(|(name, value)| Some((name, value.text()?)))
+                    .collect(),
+                files: allow.items("files").into_iter().filter_map(read_mount).collect(),
+            };
+            Running {
+                sandbox: Settings { name: name.into(), limits, grants },
+                concurrency: table.parse("concurrency", whole(1..=u16::MAX)).unwrap_or(32),
+                consumer: read_consumer(table),
+            }
+        });
+        Self { path, source, handles, running }
+    }
+}
+
+fn read_consumer(component: &Table<'_>) -> ConsumerOptions {
+    let prefetch = component.parse("prefetch", |text| match text {
+        "auto" => Ok(Prefetch::Auto),
+        _ => whole(1..=u16::MAX)(text).map(Prefetch::Fixed).map_err(|expected| expected + ", or \"auto\""),
+    });
+    let table = component.table("consumer");
+    let arguments = table.table("arguments").into_entries().into_iter();
+    let mut arguments: Arguments = arguments.filter_map(|(name, value)| Some((name, value.json()?))).collect();
+    if let Some(priority) = table.parse("priority", whole(i32::MIN..=i32::MAX)) {
+        arguments.insert("x-priority".into(), priority.into());
+    }
+    let tag = table.parse("tag", |tag| {
+        let fits = lapin::types::is_sendable_short_string(tag);
+        if fits { Ok(tag.to_owned()) } else { Err("expected at most 255 bytes".into()) }
+    });
+    ConsumerOptions {
+        prefetch: prefetch.unwrap_or_default(),
+        tag,
+        exclusive: table.parse("exclusive", flag).unwrap_or(false),
+        arguments,
+    }
+}
+
+/// A folder alone is read-only, and the guest finds it under the path as written.
+fn read_mount(entry: Entry<'_>) -> Option<Mount> {
+    if !entry.raw().is_table() {
+        return Some(Mount { path: entry.path()?, at: entry.text()?, writable: false });
+    }
+    let table = entry.table();
+    let (path, at, writable) = (table.require("path", "\"data\""), table.get("at"), table.parse("writable", flag));
+    let path = path?;
+    Some(Mount { path: path.path()?, at: at.as_ref().unwrap_or(&path).text()?, writable: writable.unwrap_or(false) })
+}

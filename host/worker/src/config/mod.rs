@@ -1,0 +1,135 @@
+//! `leveret.toml`: one deployment's broker, components, limits and grants.
+
+mod broker;
+mod component;
+mod reader;
+mod references;
+mod values;
+mod variables;
+
+use std::env;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use leveret_contract::diagnostic::{Diagnostic, Diagnostics, Source};
+use toml::de::DeTable;
+
+pub use self::broker::BrokerConfig;
+pub use self::component::{ComponentConfig, ConsumerOptions, Prefetch, Running};
+pub use self::reader::Deferred;
+use self::reader::{Reader, Table};
+pub use self::references::no_such;
+use self::references::{References, Role};
+use self::values::{address, duration, size};
+
+/// A loaded config. Its paths are already joined to the file's folder.
+#[derive(Debug, Clone)]
+pub struct Config {
+    /// The contract's file.
+    pub contract: PathBuf,
+    /// How to reach the broker.
+    pub broker: BrokerConfig,
+    /// Where `/healthz` and `/readyz` are served, if anywhere.
+    pub admin: Deferred<Option<SocketAddr>>,
+    /// What holds for the whole host.
+    pub host: Deferred<HostConfig>,
+    /// Components by name.
+    pub components: IndexMap<String, ComponentConfig>,
+    source: Source,
+    references: References,
+}
+
+/// What holds for the whole host.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct HostConfig {
+    /// The folder of compiled code.
+    pub cache: Option<PathBuf>,
+    /// Bytes for all guests together, if not the default.
+    pub guest_memory: Option<usize>,
+    /// Bytes of a body, after decompression.
+    pub body: usize,
+    /// Bytes that one run of a handler returns and publishes.
+    pub output: usize,
+    /// How long running handlers get to finish on shutdown.
+    pub drain_timeout: Duration,
+}
+
+impl Config {
+    /// Reads a config, and reports every mistake in it that needs no contract to see.
+    pub fn load(path: &Path) -> Result<Self, Diagnostics> {
+        let text = std::fs::read_to_string(path).map_err(|error| {
+            let problem = Diagnostic::error(format!("cannot read {}: {error}", path.display()));
+            match error.kind() {
+                std::io::ErrorKind::NotFound => {
+                    problem.help("name the config with `--config FILE`, or start a project with `leveret new`")
+                }
+                _ => problem,
+            }
+        })?;
+        Self::parse(&text, path)
+    }
+
+    fn parse(text: &str, path: &Path) -> Result<Self, Diagnostics> {
+        let source = Source::new(path, &mask_passwords(text));
+        let document = DeTable::parse(text).map_err(|error| {
+            Diagnostic::error(format!("not valid TOML: {}", error.message())).at(&source, error.span().unwrap_or(0..0))
+        })?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let reader = Reader::new(&source, folder);
+        let config = Self::read(&reader.root(document.get_ref()), folder, source.clone());
+        let problems = reader.problems();
+        if problems.is_empty() { Ok(config) } else { Err(problems) }
+    }
+
+    fn read(root: &Table<'_>, folder: &Path, source: Source) -> Self {
+        let mut references = References::default();
+        let contract =
+            root.get("contract").and_then(|path| path.path()).unwrap_or_else(|| folder.join("contract.yaml"));
+        references.note(Role::ServedElsewhere, root.items("served_elsewhere"));
+        let broker = BrokerConfig::read(&root.table("broker"));
+        let admin = root.reader.deferred(|| root.table("admin").parse("listen", address));
+        let host = root.reader.deferred(|| {
+            let limits = root.table("limits");
+            HostConfig {
+                cache: cache_folder(root.get("cache").and_then(|folder| folder.path())),
+                guest_memory: limits.parse("guest_memory", size),
+                body: limits.parse("body", size).unwrap_or(64 << 20),
+                output: limits.parse("output", size).unwrap_or(64 << 20),
+                drain_timeout: limits.parse("drain_timeout", duration).unwrap_or(Duration::from_secs(30)),
+            }
+        });
+        let components = root.table("components").into_entries().into_iter().map(|(name, entry)| {
+            let component = ComponentConfig::read(&name, &entry.table(), host.or_defaults().output, &mut references);
+            (name, component)
+        });
+        let components = components.collect();
+        Self { contract, broker, admin, host, components, source, references }
+    }
+}
+
+fn cache_folder(configured: Option<PathBuf>) -> Option<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let users = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    variable("LEVERET_CACHE_DIR").or(configured).or_else(|| Some(users()?.join("leveret/compiled")))
+}
+
+/// Errors quote the file's lines, so the passwords in its URLs are starred out, byte for byte.
+fn mask_passwords(text: &str) -> String {
+    let mask = |piece: &str| {
+        let url = piece.split(['\n', ' ']).next().unwrap_or_default();
+        match (url.find(':'), url.rfind('@')) {
+            (Some(colon), Some(at)) if colon < at => {
+                format!("{}{}{}", &piece[..=colon], "*".repeat(at - colon - 1), &piece[at..])
+            }
+            _ => piece.to_owned(),
+        }
+    };
+    let mut pieces = text.split("://");
+    let first = pieces.next().map(str::to_owned);
+    first.into_iter().chain(pieces.map(mask)).collect::<Vec<_>>().join("://")
+}
+
+#[cfg(test)]
+mod tests;

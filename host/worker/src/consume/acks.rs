@@ -1,0 +1,138 @@
+//! Tells the broker the verdicts of one channel, in batches.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use lapin::Channel;
+use lapin::options::{BasicAckOptions, BasicRejectOptions};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::timeout;
+
+use super::ledger::{Ack, Ledger, Tag};
+
+/// How long a finished delivery waits for others to share its ack.
+const LINGER: Duration = Duration::from_millis(1);
+/// A quorum queue holds back settlements when some 32 are outstanding, and closing the channel discards
+/// those. Cancelling the consumer flushes them, so after that they are sent this far apart.
+const WIND_DOWN_INTERVAL: Duration = Duration::from_millis(200);
+
+/// What the broker is told about a delivery.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    /// Forget it.
+    Ack,
+    /// Deliver it again. This is `basic.reject`, since RabbitMQ 4.3 does not count a `basic.nack`.
+    Requeue,
+    /// Dead-letter it.
+    Reject,
+}
+
+/// Belongs to one channel for good, so an old delivery can never be settled on a new one.
+pub(super) struct Acks {
+    channel: Channel,
+    /// This many owed acks go out without lingering, so that the broker keeps the window full.
+    batch: usize,
+    book: Mutex<Book>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct Book {
+    ledger: Ledger,
+    rejects: Vec<(Tag, Verdict)>,
+    pace: Pace,
+}
+
+/// When verdicts are sent.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Pace {
+    /// As they come.
+    #[default]
+    Prompt,
+    /// Now and then, since the consumer is cancelled.
+    Sparing,
+    /// Once more, since the channel is about to close.
+    Last,
+}
+
+impl Acks {
+    pub(super) fn new(channel: Channel, prefetch: u16) -> Self {
+        Self { channel, batch: usize::from(prefetch).div_ceil(2), book: Mutex::default(), changed: Notify::new() }
+    }
+
+    pub(super) fn record(&self, tag: Tag, verdict: Verdict) {
+        let mut book = self.book.lock();
+        match verdict {
+            Verdict::Ack => book.ledger.owe(tag),
+            Verdict::Requeue | Verdict::Reject => book.rejects.push((tag, verdict)),
+        }
+        let owed = book.ledger.owed();
+        drop(book);
+        if verdict != Verdict::Ack || owed == 1 || owed == self.batch {
+            self.changed.notify_one();
+        }
+    }
+
+    pub(super) fn set_pace(&self, pace: Pace) {
+        self.book.lock().pace = pace;
+        self.changed.notify_one();
+    }
+
+    /// Sends verdicts until the last are out and the channel can be closed without losing them.
+    /// It must run to its end: a flush that was dropped midway would leave the ledger wrong.
+    pub(super) async fn send(&self) -> lapin::Result<()> {
+        const SAFE_BURST: usize = 8;
+        let holds = |acks| {
+            move |book: &Book| book.ledger.owed() >= acks || !book.rejects.is_empty() || book.pace != Pace::Prompt
+        };
+        let mut burst = 0;
+        while self.until(holds(1)).await == Pace::Prompt {
+            let lingered = timeout(LINGER, self.until(holds(self.batch))).await.is_err();
+            burst = self.flush(lingered).await?;
+        }
+        while timeout(WIND_DOWN_INTERVAL, self.until(|book| book.pace == Pace::Last)).await.is_err() {
+            burst = self.flush(true).await?;
+        }
+        if burst + self.flush(true).await? > SAFE_BURST {
+            tokio::time::sleep(WIND_DOWN_INTERVAL).await;
+        }
+        Ok(())
+    }
+
+    async fn until(&self, ready: impl Fn(&Book) -> bool) -> Pace {
+        loop {
+            if let Some(pace) = Some(&*self.book.lock()).filter(|book| ready(book)).map(|book| book.pace) {
+                return pace;
+            }
+            self.changed.notified().await;
+        }
+    }
+
+    /// Deliveries that finished behind an unfinished one cost a frame each, so unless `everything` is asked
+    /// for they wait for the run to catch up, as long as they are fewer than a batch. Gives the number of frames.
+    async fn flush(&self, everything: bool) -> lapin::Result<usize> {
+        let (rejects, acks) = {
+            let mut book = self.book.lock();
+            let rejects = std::mem::take(&mut book.rejects);
+            rejects.iter().for_each(|(tag, _)| book.ledger.forget(*tag));
+            let mut acks: Vec<_> = book.ledger.take_run().into_iter().collect();
+            if everything || book.ledger.owed() >= self.batch {
+                acks.extend(book.ledger.take_all());
+            }
+            (rejects, acks)
+        };
+        let frames = rejects.len() + acks.len();
+        // Rejects first: a cumulative ack that overtook one would settle its delivery as done.
+        let reject = |(tag, verdict)| {
+            self.channel.basic_reject(tag, BasicRejectOptions { requeue: verdict == Verdict::Requeue })
+        };
+        try_join_all(rejects.into_iter().map(reject)).await?;
+        let ack = |ack| match ack {
+            Ack::Through(tag) => self.channel.basic_ack(tag, BasicAckOptions { multiple: true }),
+            Ack::Only(tag) => self.channel.basic_ack(tag, BasicAckOptions { multiple: false }),
+        };
+        try_join_all(acks.into_iter().map(ack)).await?;
+        Ok(frames)
+    }
+}

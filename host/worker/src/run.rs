@@ -1,0 +1,205 @@
+//! One run of a handler on a message: what the guest may ask, and what it has published so far.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use lapin::types::{AMQPValue, ShortString};
+use leveret_client::compression::Compression;
+use leveret_client::{CallError, CallOptions, Invalid, Outgoing, PublishOptions, RpcError, headers};
+use leveret_sandbox::{
+    self as sandbox, Answer, CallFailure, DeclaredError, HeaderValue, Invocation, NumberProperty, TextProperty,
+};
+use parking_lot::Mutex;
+
+use crate::{Endpoint, Message, Publication};
+
+/// Half of the broker's default frame, which leaves room for what retries and dead letters add later.
+const MAX_PUBLISHED_HEADER_BYTES: usize = 64 << 10;
+
+pub(crate) struct Run {
+    pub(crate) endpoint: Arc<Endpoint>,
+    pub(crate) message: Arc<Message>,
+    /// Decompressed.
+    pub(crate) body: Bytes,
+    pub(crate) published: Mutex<Vec<Publication>>,
+}
+
+impl Invocation for Run {
+    fn handler(&self) -> &str {
+        &self.endpoint.name
+    }
+
+    fn attempt(&self) -> u32 {
+        self.message.retries.saturating_add(1)
+    }
+
+    fn redelivered(&self) -> bool {
+        self.message.redelivered
+    }
+
+    fn persistent(&self) -> bool {
+        *self.message.properties.delivery_mode() == Some(2)
+    }
+
+    fn text(&self, property: TextProperty) -> Option<&str> {
+        let (message, properties) = (&self.message, &self.message.properties);
+        let value = match property {
+            TextProperty::Queue => return Some(&self.endpoint.queue),
+            TextProperty::Exchange => return Some(message.exchange()),
+            TextProperty::RoutingKey => return Some(message.routing_key()),
+            TextProperty::UserId => return message.user_id(),
+            TextProperty::MessageId => properties.message_id(),
+            TextProperty::CorrelationId => properties.correlation_id(),
+            TextProperty::ReplyTo => properties.reply_to(),
+            TextProperty::ContentType => properties.content_type(),
+            TextProperty::ContentEncoding => properties.content_encoding(),
+            TextProperty::MessageType => properties.kind(),
+            TextProperty::AppId => properties.app_id(),
+        };
+        value.as_ref().map(ShortString::as_str)
+    }
+
+    fn number(&self, property: NumberProperty) -> Option<u64> {
+        let properties = &self.message.properties;
+        match property {
+            NumberProperty::Priority => properties.priority().map(u64::from),
+            NumberProperty::Timestamp => *properties.timestamp(),
+            NumberProperty::ExpirationMs => properties.expiration().as_ref()?.as_str().parse().ok(),
+        }
+    }
+
+    fn headers(&self) -> Vec<(String, HeaderValue)> {
+        let all = self.message.properties.headers().iter().flatten();
+        all.filter_map(|(name, value)| Some((name.to_string(), for_guest(value)?))).collect()
+    }
+
+    fn header(&self, name: &str) -> Option<HeaderValue> {
+        for_guest(headers::get(&self.message.properties, name)?)
+    }
+
+    fn body(&self) -> &[u8] {
+        &self.body
+    }
+
+    fn context(&self, _key: &str) -> Option<String> {
+        None
+    }
+
+    fn publish(&self, name: &str, body: Vec<u8>, options: Option<sandbox::PublishOptions>) -> Result<(), String> {
+        let publisher = self
+            .endpoint
+            .contract
+            .publishers
+            .get(name)
+            .ok_or_else(|| format!("the contract has no publisher `{name}`"))?;
+        let compose = || {
+            let message = Outgoing::published(
+                publisher,
+                body.into(),
+                options.map(publish_options).transpose()?.unwrap_or_default(),
+            )?;
+            if message.properties.headers().is_some() && message.header_frame_size()? > MAX_PUBLISHED_HEADER_BYTES {
+                return Err(Invalid(format!("the headers are over the limit of {MAX_PUBLISHED_HEADER_BYTES} bytes")));
+            }
+            Ok(message)
+        };
+        let message = compose().map_err(|Invalid(cause)| cause)?.into();
+        self.published.lock().push(Publication { publisher: name.into(), message });
+        Ok(())
+    }
+
+    fn call<'a>(
+        &'a self,
+        rpc: &'a str,
+        request: Vec<u8>,
+        options: Option<sandbox::CallOptions>,
+        time_left: Duration,
+    ) -> BoxFuture<'a, Result<Answer, CallFailure>> {
+        Box::pin(async move {
+            let client = self
+                .endpoint
+                .client
+                .as_ref()
+                .ok_or_else(|| CallFailure::Unavailable("there is no broker to call".into()))?;
+            let options = call_options(options, time_left).map_err(|Invalid(cause)| CallFailure::Invalid(cause))?;
+            match client.call(rpc, request.into(), options).await {
+                Ok(response) => Ok(Ok(response)),
+                Err(CallError::Rpc(RpcError { code, message, data })) => {
+                    Ok(Err(DeclaredError { code, message: Some(message), data: Some(data.get().into()) }))
+                }
+                Err(CallError::Invalid(Invalid(cause))) => Err(CallFailure::Invalid(cause)),
+                Err(CallError::Timeout(_)) => Err(CallFailure::Timeout),
+                Err(error @ CallError::HandlerFailed { .. }) => Err(CallFailure::HandlerFailed(error.to_string())),
+                Err(error @ (CallError::Cancelled | CallError::Technical(_))) => {
+                    Err(CallFailure::Unavailable(error.to_string()))
+                }
+            }
+        })
+    }
+
+    fn restart(&self) {
+        self.published.lock().clear();
+    }
+}
+
+fn publish_options(options: sandbox::PublishOptions) -> Result<PublishOptions, Invalid> {
+    Ok(PublishOptions {
+        message_id: options.message_id,
+        correlation_id: options.correlation_id,
+        content_type: options.content_type,
+        message_type: options.message_type,
+        app_id: options.app_id,
+        priority: options.priority,
+        expiration: options.expiration_ms.map(|ms| Duration::from_millis(ms.into())),
+        timestamp: options.timestamp,
+        transient: false,
+        compression: options.compression.map(|compression| match compression {
+            sandbox::Compression::Gzip => Compression::Gzip,
+            sandbox::Compression::Deflate => Compression::Deflate,
+        }),
+        headers: from_guest(options.headers)?,
+    })
+}
+
+fn call_options(options: Option<sandbox::CallOptions>, time_left: Duration) -> Result<CallOptions, Invalid> {
+    let Some(options) = options else { return Ok(CallOptions { timeout: time_left, ..CallOptions::default() }) };
+    let timeout = options.timeout_ms.map_or(time_left, |ms| Duration::from_millis(ms.into()).min(time_left));
+    Ok(CallOptions { timeout, priority: options.priority, headers: from_guest(options.headers)? })
+}
+
+fn from_guest(given: Vec<(String, HeaderValue)>) -> Result<Vec<(String, AMQPValue)>, Invalid> {
+    let convert = |(name, value): (String, HeaderValue)| {
+        if headers::is_reserved(&name) {
+            return Err(Invalid(format!("the header `{name}` belongs to the broker, Leveret or tracing")));
+        }
+        let value = match value {
+            HeaderValue::Text(text) => AMQPValue::LongString(text.into()),
+            HeaderValue::Integer(number) => AMQPValue::LongLongInt(number),
+            HeaderValue::Number(number) if number.is_finite() => AMQPValue::Double(number),
+            // Older brokers drop the connection over these.
+            HeaderValue::Number(_) => return Err(Invalid(format!("the header `{name}` is not a finite number"))),
+            HeaderValue::Boolean(flag) => AMQPValue::Boolean(flag),
+            HeaderValue::Bytes(bytes) => AMQPValue::ByteArray(bytes.into()),
+        };
+        Ok((name, value))
+    };
+    given.into_iter().map(convert).collect()
+}
+
+fn for_guest(value: &AMQPValue) -> Option<HeaderValue> {
+    if let Some(text) = headers::text(value) {
+        return Some(HeaderValue::Text(text.into()));
+    }
+    match (value, headers::to_json(value)) {
+        (AMQPValue::LongString(bytes), _) => Some(HeaderValue::Bytes(bytes.as_bytes().into())),
+        (AMQPValue::ByteArray(bytes), _) => Some(HeaderValue::Bytes(bytes.as_slice().into())),
+        (_, serde_json::Value::Null) => None,
+        (_, serde_json::Value::Bool(flag)) => Some(HeaderValue::Boolean(flag)),
+        (_, serde_json::Value::Number(number)) => {
+            number.as_i64().map(HeaderValue::Integer).or(number.as_f64().map(HeaderValue::Number))
+        }
+        (_, nested) => Some(HeaderValue::Text(nested.to_string())),
+    }
+}

@@ -1,0 +1,105 @@
+//! The one place where an outcome is acted on.
+//!
+//! Nothing here gives a verdict until the broker has confirmed whatever stands in for the delivery.
+
+use futures_util::future::try_join_all;
+use leveret_client::{Caller, Invalid, Reply};
+use tokio::sync::OwnedSemaphorePermit;
+
+use crate::consume::Verdict;
+use crate::decide::{Action, decide};
+use crate::deployment::Route;
+use crate::outbox::{Outbox, Unacceptable};
+use crate::{Endpoint, Failure, Message, Outcome, Publication, copy};
+
+/// One delivery on its way to a verdict.
+pub(crate) struct Settlement<'a> {
+    pub(crate) outbox: &'a Outbox,
+    pub(crate) route: &'a Route,
+    /// Absent if the message matched no consumer.
+    pub(crate) endpoint: Option<&'a Endpoint>,
+    pub(crate) message: &'a Message,
+}
+
+impl Settlement<'_> {
+    /// Sends what the outcome calls for. `turn` is the handler's, and is given up once its publishes are
+    /// queued: confirms do not hold up the next message, and its publishes cannot overtake these.
+    pub(crate) async fn settle(&self, outcome: Outcome, turn: Option<OwnedSemaphorePermit>) -> Verdict {
+        let failure = match outcome {
+            Outcome::Handled { published, reply: None } if published.is_empty() => return Verdict::Ack,
+            Outcome::Handled { published, reply } => match Box::pin(self.deliver(published, reply, turn)).await {
+                Ok(()) => return Verdict::Ack,
+                Err(invalid) => Failure::invalid_output(invalid),
+            },
+            Outcome::Failed(failure) => {
+                drop(turn);
+                failure
+            }
+        };
+        Box::pin(self.fail(failure)).await
+    }
+
+    async fn deliver(
+        &self,
+        published: Vec<Publication>,
+        reply: Option<Reply>,
+        turn: Option<OwnedSemaphorePermit>,
+    ) -> Result<(), Invalid> {
+        let refused = |what: &str, Unacceptable(cause)| Invalid(format!("the broker will not take {what}: {cause}"));
+        let confirms = try_join_all(published.into_iter().map(|Publication { publisher, message }| {
+            let sent = self.outbox.send(message);
+            async move { sent.await.map_err(|cause| refused(&format!("a message for `{publisher}`"), cause)) }
+        }));
+        drop(turn);
+        confirms.await?;
+        // Last, so that a caller never hears of a success whose publishes then fail.
+        let Some(reply) = reply else { return Ok(()) };
+        let reply = Caller::of(&self.message.properties)?.address(reply);
+        self.outbox.send(reply.into()).await.map_err(|cause| refused("the reply", cause))
+    }
+
+    async fn fail(&self, mut failure: Failure) -> Verdict {
+        let Self { route, message, .. } = *self;
+        let handler = self.endpoint.map(Endpoint::name);
+        let action = decide(failure.kind, message.retries, &route.queue);
+        let copy = match action {
+            Action::Retry(backoff) => Some(copy::for_retry(message, &failure, route, backoff)),
+            Action::DeadLetter(to) => Some(copy::for_dead_letter(message, &failure, &route.queue.name, handler, to)),
+            Action::Requeue | Action::Reject => None,
+        };
+        let verdict = match copy {
+            Some(copy) => match self.outbox.send(copy.into()).await {
+                Ok(()) => Verdict::Ack,
+                Err(Unacceptable(cause)) => {
+                    failure.reason += &format!(" (rejected as it is, since the broker will not take a copy: {cause})");
+                    Verdict::Reject
+                }
+            },
+            None if action == Action::Requeue => Verdict::Requeue,
+            None => Verdict::Reject,
+        };
+
+        let (queue, message_id, kind, reason) =
+            (route.queue.name.as_str(), message.id(), failure.kind.name(), &failure.reason);
+        let attempt = message.retries.saturating_add(1);
+        if matches!((action, verdict), (Action::Requeue, _) | (Action::Retry(_), Verdict::Ack)) {
+            tracing::info!(handler, queue, message_id, attempt, kind, reason, "retrying");
+            return verdict;
+        }
+        let fate = if route.queue.dead_letter.is_some() { "dead-lettered" } else { "dropped" };
+        tracing::warn!(handler, queue, message_id, attempt, kind, reason, "{fate}");
+        self.tell_caller(failure).await;
+        verdict
+    }
+
+    /// Spares a caller that asked for it the wait for a reply that will never come.
+    async fn tell_caller(&self, Failure { kind, reason }: Failure) {
+        let is_request = self.endpoint.is_some_and(|endpoint| endpoint.rpc.is_some());
+        if let Some(caller) =
+            Caller::of(&self.message.properties).ok().filter(|caller| is_request && caller.wants_failures)
+        {
+            // If the broker will never take it, the caller times out as any other does.
+            let _ = self.outbox.send(caller.address(Reply::Failure { kind: kind.name(), reason }).into()).await;
+        }
+    }
+}
