@@ -1,3 +1,56 @@
-//! The `leveret` command.
+//! The `leveret` command. It reads arguments and prints results; the work is done in the libraries.
 
-fn main() {}
+mod commands;
+mod input;
+mod logging;
+mod project;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use leveret_contract::diagnostic::Diagnostics;
+
+use crate::commands::Command;
+use crate::project::Project;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A RabbitMQ worker host for sandboxed WebAssembly handlers.
+#[derive(Parser)]
+#[command(name = "leveret", version)]
+struct Cli {
+    #[command(flatten)]
+    project: Project,
+    #[command(subcommand)]
+    command: Command,
+}
+
+fn main() -> ExitCode {
+    let Cli { project, command } = Cli::parse();
+    logging::start();
+    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(command.run(&project));
+        // A compile or a read of stdin may still be blocking a thread.
+        runtime.shutdown_background();
+        result
+    });
+    result.unwrap_or_else(|error| {
+        report(&error);
+        ExitCode::FAILURE
+    })
+}
+
+fn report(error: &anyhow::Error) {
+    use leveret_worker::{DeployError, StartError};
+
+    // Whoever closed the pipe has seen enough.
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+        return;
+    }
+    let labels_itself = error.is::<Diagnostics>()
+        || matches!(error.downcast_ref(), Some(DeployError::Config(_)))
+        || matches!(error.downcast_ref(), Some(StartError::Config(_) | StartError::Deploy(DeployError::Config(_))));
+    let text = format!("{}{error:#}", if labels_itself { "" } else { "error: " });
+    eprintln!("{}", text.trim_end());
+}

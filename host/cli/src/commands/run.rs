@@ -1,0 +1,39 @@
+//! `leveret run`.
+
+use std::process::ExitCode;
+
+use leveret_worker::{Stopped, Worker};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::project::{BrokerArgs, Project};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    broker: BrokerArgs,
+}
+
+pub async fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut signalled = async move || {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    // Handlers' HTTP connections soon pass the usual soft limit of 1024. If it cannot be raised, it stays.
+    let most = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+
+    let (config, contract) = project.both()?;
+    let broker = args.broker.options(Some(&config))?;
+    let prepared = tokio::select! {
+        prepared = Worker::prepare(&config, &contract, broker) => prepared?,
+        () = signalled() => return Ok(ExitCode::SUCCESS),
+    };
+    // Not raced with a signal: from the first subscription on there is work to drain.
+    let worker = prepared.start().await?;
+    signalled().await;
+    Ok(super::status(worker.shut_down(signalled()).await == Stopped::Drained))
+}

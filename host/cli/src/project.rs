@@ -1,0 +1,82 @@
+//! The two files that commands work from, and the broker that they name.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use leveret_client::{BrokerOptions, BrokerUrl};
+use leveret_contract::Contract;
+use leveret_worker::config::{BrokerConfig, Config};
+
+const DEFAULT_CONFIG: &str = "leveret.toml";
+
+#[derive(clap::Args)]
+pub struct Project {
+    /// The deployment's config [default: ./leveret.toml]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Files")]
+    config: Option<PathBuf>,
+    /// The contract, in place of the config's. With this alone, no config is read unless components are needed
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Files")]
+    contract: Option<PathBuf>,
+}
+
+impl Project {
+    pub fn config_path(&self) -> &Path {
+        self.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))
+    }
+
+    /// The config, for commands that need components.
+    pub fn config(&self) -> Result<Config> {
+        let mut config = Config::load(self.config_path())?;
+        if let Some(contract) = &self.contract {
+            config.contract.clone_from(contract);
+        }
+        Ok(config)
+    }
+
+    /// The config and its contract.
+    pub fn both(&self) -> Result<(Config, Arc<Contract>)> {
+        let config = self.config()?;
+        let contract = Contract::load(&config.contract)?;
+        Ok((config, contract.into()))
+    }
+
+    /// The contract, and the config unless `--contract` stands in for it.
+    pub fn either(&self) -> Result<(Option<Config>, Arc<Contract>)> {
+        match (&self.config, &self.contract) {
+            (None, Some(contract)) => Ok((None, Contract::load(contract)?.into())),
+            _ => self.both().map(|(config, contract)| (Some(config), contract)),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct BrokerArgs {
+    /// The broker, in place of the config's. Repeat it for the nodes of a cluster
+    // Not parsed by clap, whose errors would quote the password.
+    #[arg(long = "url", value_name = "URL", env = "AMQP_URL", hide_env_values = true)]
+    urls: Vec<String>,
+}
+
+impl BrokerArgs {
+    pub fn options(&self, config: Option<&Config>) -> Result<BrokerOptions> {
+        let urls = self.urls.iter().filter(|url| !url.is_empty()).map(|url| url.parse::<BrokerUrl>());
+        let urls = urls.collect::<Result<Vec<_>, _>>().map_err(|cause| anyhow!("--url or AMQP_URL is {cause}"))?;
+        match config {
+            Some(config) => Ok(config.broker.options(&urls)?),
+            None => Ok(BrokerConfig::default_options(&urls)),
+        }
+    }
+}
+
+/// Looks up what the user named, and suggests the closest name if there is no such thing.
+pub fn named<'a, T>(lack: &str, name: &str, known: impl IntoIterator<Item = (&'a str, T)>) -> Result<T> {
+    let mut names = Vec::new();
+    for (candidate, found) in known {
+        if candidate == name {
+            return Ok(found);
+        }
+        names.push(candidate);
+    }
+    Err(leveret_contract::diagnostic::Diagnostics::from(leveret_worker::config::no_such(lack, name, &names)).into())
+}
