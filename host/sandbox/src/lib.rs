@@ -8,7 +8,7 @@ mod budget;
 mod cache;
 mod capabilities;
 mod component;
-mod convert;
+pub mod convert;
 mod epoch;
 mod handler;
 mod instance;

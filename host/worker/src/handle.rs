@@ -5,24 +5,24 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use leveret_client::{Caller, Invalid, Reply, RpcError, headers};
-use leveret_sandbox::{self as sandbox, DeclaredError, Invocation};
+use leveret_sandbox::{self as sandbox, Component, DeclaredError, Invocation};
 use parking_lot::Mutex;
 
 use crate::run::Run;
 use crate::{Endpoint, Failure, FailureKind, Message, Outcome, decode};
 
 impl Endpoint {
-    /// Runs the handler on a message, if the message is valid. The caller bounds how many run at once.
-    pub async fn handle(self: &Arc<Self>, message: &Arc<Message>) -> Outcome {
+    /// Runs one version of the handler on a message, if the message is valid.
+    pub(crate) async fn run(self: &Arc<Self>, component: &Component, message: &Arc<Message>) -> Outcome {
         // A fault of ours or of a library's must cost one dead letter, not a delivery that is never settled.
-        let handled = AssertUnwindSafe(self.try_handle(message)).catch_unwind().await;
+        let handled = AssertUnwindSafe(self.try_run(component, message)).catch_unwind().await;
         let internal = |_| {
             Err(Failure::new(FailureKind::Trap, "the host itself failed on this message; its stderr has the panic"))
         };
         handled.unwrap_or_else(internal).unwrap_or_else(Outcome::Failed)
     }
 
-    async fn try_handle(self: &Arc<Self>, message: &Arc<Message>) -> Result<Outcome, Failure> {
+    async fn try_run(self: &Arc<Self>, component: &Component, message: &Arc<Message>) -> Result<Outcome, Failure> {
         if self.rpc.is_some() {
             Caller::of(&message.properties).map_err(Failure::invalid_message)?;
         }
@@ -33,7 +33,7 @@ impl Endpoint {
         let run = Arc::new(Run { endpoint: self.clone(), message: message.clone(), body, published: Mutex::default() });
         let input = decode::input(payload, &run.body, headers.as_ref()).map_err(Failure::invalid_message)?;
 
-        let returned = self.service.call(&input, &(run.clone() as Arc<dyn Invocation>)).await;
+        let returned = component.call(&input, &(run.clone() as Arc<dyn Invocation>)).await;
         self.conclude(returned, &run)
     }
 

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use leveret_sandbox::{Component, Input, Invocation, Outcome};
+use leveret_sandbox::Component;
 use tokio::sync::Semaphore;
 
 use crate::config::Running;
+use crate::{Endpoint, Message, Outcome};
 
 pub(crate) struct Service {
     pub(crate) running: Running,
@@ -18,8 +19,11 @@ impl Service {
     pub(crate) fn new(running: Running, component: Component) -> Self {
         Self { turns: Arc::new(Semaphore::new(running.concurrency.into())), running, component }
     }
+}
 
-    pub(crate) async fn call(&self, input: &Input<'_>, invocation: &Arc<dyn Invocation>) -> Outcome {
-        self.component.call(input, invocation).await
+impl Endpoint {
+    /// Runs the handler on a message. The caller bounds how many run at once.
+    pub async fn handle(self: &Arc<Self>, message: &Arc<Message>) -> Outcome {
+        self.run(&self.service.component, message).await
     }
 }
