@@ -19,15 +19,11 @@ pub enum ParseError {
 
 /// Parses UTF-8 JSON that nests fewer than 128 levels deep. A byte-order mark is skipped.
 pub fn parse(bytes: &[u8]) -> Result<Document<'_>, ParseError> {
-    let bytes = without_byte_order_mark(bytes);
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     if bytes.trim_ascii_start().is_empty() {
         return Err(ParseError::Empty);
     }
     JsonText::parse(bytes).map_err(ParseError::Syntax)
-}
-
-pub(crate) fn without_byte_order_mark(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 /// The text of a value, as its sender wrote it.

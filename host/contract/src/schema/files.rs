@@ -9,9 +9,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::Url;
 
-use crate::json::without_byte_order_mark;
-
-const MAX_FILE_BYTES: u64 = 16 << 20;
+use crate::diagnostic::Diagnostic;
+use crate::document;
 
 /// A file, or a schema written in the contract, with an index of its `$id`s and anchors.
 pub(super) struct Document {
@@ -170,20 +169,17 @@ fn without_fragment(mut url: Url) -> Url {
     url
 }
 
-fn read_schema(path: &Path) -> Result<Value, Box<dyn std::error::Error>> {
-    let metadata = path.metadata()?;
-    if !metadata.is_file() {
-        return Err("it is not a regular file".into());
+/// Reads JSON or YAML by the contract's own rules and limits.
+fn read_schema(path: &Path) -> Result<Value, String> {
+    if !path.metadata().map_err(|error| error.to_string())?.is_file() {
+        return Err("it is not a regular file".to_owned());
     }
-    if metadata.len() > MAX_FILE_BYTES {
-        return Err("it is larger than 16 MiB".into());
-    }
-    let bytes = std::fs::read(path)?;
-    let text = std::str::from_utf8(without_byte_order_mark(&bytes)).map_err(|_| "it is not saved as UTF-8")?;
-    if path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml") {
-        // Otherwise `enum: [NO, SE]` would hold a boolean.
-        Ok(serde_saphyr::from_str_with_options(text, serde_saphyr::options! { strict_booleans: true })?)
-    } else {
-        Ok(serde_json::from_str(text)?)
-    }
+    let parsed = document::read_file(path).and_then(|text| document::parse(&text, path));
+    parsed.and_then(|(root, report)| report.finish().map(|_| root.to_json())).map_err(|diagnostics| {
+        let describe = |first: &Diagnostic| match first.position() {
+            Some((line, column)) => format!("{} at line {line}, column {column}", first.message()),
+            None => first.message().to_owned(),
+        };
+        diagnostics.iter().next().map(describe).unwrap_or_default()
+    })
 }

@@ -36,7 +36,7 @@ const MAX_NESTING: usize = 64;
 /// Only a pattern with look-around or back-references backtracks at all. The others take linear time.
 const MAX_BACKTRACKS: usize = 1_000_000;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Graph {
     /// The root comes first.
     pub definitions: Vec<Definition>,
@@ -46,7 +46,7 @@ pub(crate) struct Graph {
 }
 
 /// The root, or something that a `$ref` leads to.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Definition {
     pub key: String,
     /// What references call it.
@@ -124,6 +124,11 @@ impl Graph {
             return Err(origin.error("", &message, Some("refer to the last schema of the chain directly")));
         }
         Ok(nesting)
+    }
+
+    /// Applies [`edit`] to each definition.
+    pub(super) fn edit(&mut self, change: &mut impl FnMut(&mut Value)) {
+        self.definitions.iter_mut().for_each(|definition| edit(&mut definition.schema, change));
     }
 
     pub fn root(&self) -> &Value {
@@ -217,6 +222,21 @@ pub(crate) fn escape(name: &str) -> String {
 
 pub(super) fn unescape(step: &str) -> String {
     step.replace("~1", "/").replace("~0", "~")
+}
+
+/// Changes every schema in a document, inner ones first.
+pub(super) fn edit(schema: &mut Value, change: &mut impl FnMut(&mut Value)) {
+    for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
+        match value {
+            Value::Object(named) if keyword == "$defs" || NAMED_SUBSCHEMAS.contains(&keyword.as_str()) => {
+                named.values_mut().for_each(|child| edit(child, change));
+            }
+            _ if !SUBSCHEMAS.contains(&keyword.as_str()) => {}
+            Value::Array(children) => children.iter_mut().for_each(|child| edit(child, change)),
+            child => edit(child, change),
+        }
+    }
+    change(schema);
 }
 
 /// Adds a condition to a schema.

@@ -3,6 +3,7 @@
 //! Each is first resolved into one self-contained 2020-12 form, a [`Graph`]. Validation, the type model and
 //! comparison all read that form, so they agree on what a schema means.
 
+mod compare;
 mod files;
 pub(crate) mod graph;
 mod resolve;
@@ -18,6 +19,7 @@ use std::sync::{Arc, OnceLock};
 use jsonschema::json::JsonText;
 use serde_json::Value;
 
+pub use self::compare::{Comparison, Containment, compare};
 use self::files::Files;
 use self::graph::Graph;
 pub(crate) use self::upgrade::is_annotation;

@@ -6,7 +6,7 @@ use jsonschema::error::ValidationErrorKind;
 use serde_json::{Map, Value, json};
 
 use super::Validator;
-use super::graph::{self, Graph, NAMED_SUBSCHEMAS, SUBSCHEMAS};
+use super::graph::{self, Graph};
 use crate::json;
 
 const MAX_TEXT_BYTES: usize = 240;
@@ -70,7 +70,7 @@ pub fn shortened(text: impl fmt::Display) -> String {
 pub(super) fn explainer(graph: &Graph) -> Option<Validator> {
     let mut document = graph.document(graph.root());
     let mut branches = Map::new();
-    rewrite(graph, &mut document, &mut branches);
+    graph::edit(&mut document, &mut |schema| rewrite(graph, schema, &mut branches));
     if branches.is_empty() {
         return None;
     }
@@ -80,17 +80,6 @@ pub(super) fn explainer(graph: &Graph) -> Option<Validator> {
 
 fn rewrite(graph: &Graph, schema: &mut Value, hoisted: &mut Map<String, Value>) {
     let Value::Object(schema) = schema else { return };
-    for (keyword, value) in schema.iter_mut() {
-        let children: Vec<_> = match value {
-            _ if keyword == "$defs" || NAMED_SUBSCHEMAS.contains(&keyword.as_str()) => {
-                value.as_object_mut().into_iter().flat_map(Map::values_mut).collect()
-            }
-            _ if !SUBSCHEMAS.contains(&keyword.as_str()) => continue,
-            Value::Array(children) => children.iter_mut().collect(),
-            child => vec![child],
-        };
-        children.into_iter().for_each(|child| rewrite(graph, child, hoisted));
-    }
     for (keyword, verdict) in [
         ("anyOf", "the value matches none of the schemas under `anyOf`"),
         ("oneOf", "the value does not match exactly one of the schemas under `oneOf`"),
