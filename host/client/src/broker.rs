@@ -15,7 +15,7 @@ use crate::TopologyMode;
 const LONGEST_TRY: Duration = Duration::from_secs(30);
 
 /// How to reach a broker, or the nodes of a cluster.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct BrokerOptions {
     /// Tried in turn.
     pub urls: Vec<BrokerUrl>,

@@ -47,7 +47,7 @@ pub enum DeclareError {
 #[derive(Debug)]
 pub struct Declarer {
     link: Arc<Link>,
-    topology: Topology,
+    topology: parking_lot::Mutex<Arc<Topology>>,
     /// When the last run began, and how it ended.
     last: Mutex<Option<(Instant, Result<(), DeclareError>)>>,
 }
@@ -63,7 +63,12 @@ impl Declarer {
         topology
             .bindings
             .retain(|binding| !matches!(&binding.destination, Destination::Queue(name) if foreign.contains(name)));
-        Self { link, topology, last: Mutex::default() }
+        Self { link, topology: Arc::new(topology).into(), last: Mutex::default() }
+    }
+
+    /// From now on declares what `newer` does.
+    pub fn adopt(&self, newer: Self) {
+        *self.topology.lock() = newer.topology.into_inner();
     }
 
     /// Declares everything. Callers that ask together share one run.
@@ -83,9 +88,10 @@ impl Declarer {
         let connection = self.link.connection().await?;
         let options = self.link.options();
         let verify = options.topology == TopologyMode::Verify;
-        let exchanges = self.topology.exchanges.iter().map(Step::Exchange);
-        let queues = self.topology.queues.iter().map(Step::Queue);
-        let bindings = self.topology.bindings.iter().filter(|_| !verify).map(Step::Binding);
+        let topology = self.topology.lock().clone();
+        let exchanges = topology.exchanges.iter().map(Step::Exchange);
+        let queues = topology.queues.iter().map(Step::Queue);
+        let bindings = topology.bindings.iter().filter(|_| !verify).map(Step::Binding);
 
         let mut first_refusal = None;
         let mut open: Option<Channel> = None;
