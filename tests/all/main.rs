@@ -1,5 +1,15 @@
 //! End-to-end tests: the real binary, real components and a real RabbitMQ.
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking, as the test does")]
 
+mod bare_python;
+mod commands;
+mod decoding;
 mod harness;
+mod lifecycle;
+mod limits;
+mod publishing;
+mod retries;
+mod routing;
+mod rpc;
+mod settling;
 mod support;

@@ -114,6 +114,14 @@ impl Vhost {
         }
     }
 
+    /// Answers a request. Not mandatory, since RabbitMQ 3.13 returns a direct reply even when it arrives.
+    pub fn reply(&self, request: &Message, reply: Message) {
+        let (channel, request) = (self.channel(), &request.properties);
+        let properties = reply.properties.with_correlation_id(request.correlation_id().clone().unwrap());
+        let caller = request.reply_to().clone().unwrap();
+        block_on(channel.basic_publish("".into(), caller, Default::default(), &reply.body, properties)).unwrap();
+    }
+
     /// Waits for a message on the queue, and removes it.
     #[track_caller]
     pub fn take(&self, queue: &str) -> Message {
