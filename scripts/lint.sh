@@ -16,29 +16,41 @@ lint_host() {
   step cargo clippy --workspace --all-targets --locked --features leveret-tests/corpus -- -D warnings
 }
 
-lint_guests() {
+# Projects on an SDK cannot be checked without what `leveret build` writes into them.
+write_bindings() {
   # With `--examples`, features resolve as they do for tests, so no dependency is built twice.
   step cargo build --workspace --bins --examples --locked
+  for config in $(grep -l '^source = ' $(sources '*leveret.toml')); do
+    step leveret build --bindings-only --config "$config"
+  done
+}
+
+lint_guests() {
+  write_bindings
   for config in $(sources 'tests/guests/*/leveret.toml'); do
     step leveret wit --config "$config" --out "$(dirname "$config")/wit"
   done
   for manifest in $(sources 'examples/*Cargo.toml' 'guest-sdk/*Cargo.toml' 'tests/guests/*Cargo.toml'); do
     step cargo fmt --manifest-path "$manifest" --check
-    step cargo clippy --manifest-path "$manifest" --target wasm32-wasip2 --target-dir "$LEVERET_GUEST_TARGET_DIR" \
-      --release --all-targets -- -D warnings
+    clippy=(cargo clippy --manifest-path "$manifest" --target-dir "$LEVERET_GUEST_TARGET_DIR" --release)
+    step "${clippy[@]}" --target wasm32-wasip2 -- -D warnings
+    # Unit tests run natively.
+    step "${clippy[@]}" --all-targets -- -D warnings
   done
 }
 
 lint_python() {
+  write_bindings
   step ruff format --check
   step ruff check
   # One run for each project, since several have a module of the same name.
   for project in $(sources '*.py' ':!tests' ':!*/tests/*' | sed -E 's,^(bench|scripts|guest-sdk/python)/.*,\1,; s,/[^/]*\.py$,,' | sort -u); do
-    step mypy --exclude /tests/ "$project"
+    MYPYPATH="$project/../.leveret/python" step mypy --exclude /tests/ "$project"
   done
 }
 
 lint_typescript() {
+  write_bindings
   for project in $(sources '*tsconfig.json'); do
     step oxlint --deny-warnings "$(dirname "$project")"
     step tsc --noEmit --project "$project"

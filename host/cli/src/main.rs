@@ -1,5 +1,6 @@
 //! The `leveret` command. It reads arguments and prints results; the work is done in the libraries.
 
+mod build;
 mod commands;
 mod input;
 mod logging;

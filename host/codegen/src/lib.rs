@@ -1,5 +1,6 @@
 //! Generates WIT and guest bindings from a contract. Pure: it returns files and writes none.
 
+pub mod guest;
 pub mod wit;
 
 use std::collections::HashSet;

@@ -1,8 +1,10 @@
 //! One file for each command.
 
+mod build;
 mod call;
 mod check;
 mod invoke;
+mod new;
 mod precompile;
 mod publish;
 mod run;
@@ -14,6 +16,10 @@ use crate::project::Project;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Make a project that builds and runs as it is
+    New(new::Args),
+    /// Write the bindings and compile the handlers
+    Build(build::Args),
     /// Check the contract, the config and the built components, without a broker
     Check(check::Args),
     /// Write the contract's WIT, with one world for each component
@@ -33,6 +39,8 @@ pub enum Command {
 impl Command {
     pub async fn run(self, project: &Project) -> anyhow::Result<ExitCode> {
         match self {
+            Self::New(args) => new::run(args),
+            Self::Build(args) => build::run(args, project).await,
             Self::Check(args) => check::run(args, project).await,
             Self::Wit(args) => wit::run(args, project),
             Self::Invoke(args) => invoke::run(args, project).await,
