@@ -3,11 +3,16 @@
 # `$(WITH) TOOL,TOOL COMMAND` runs a command with those tools.
 WITH := python3 scripts/tools.py
 LEVERET_CORPUS ?= ../shared/corpus
+# End-to-end tests spend part of their time waiting for the broker.
+export RUST_TEST_THREADS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 2)))
 
-.PHONY: help test corpus lint env
+.PHONY: help demo test corpus lint bench env
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 16
+
+demo: ## Send real messages through the Rust example on a private RabbitMQ
+	$(WITH) wasm,rabbitmq-4.2 python3 scripts/demo.py
 
 test: ## Run every test
 	$(WITH) all cargo test --workspace --locked --no-fail-fast
@@ -18,6 +23,9 @@ corpus: ## Test against the public schemas and AsyncAPI documents in $LEVERET_CO
 
 lint: ## Check formatting, lints and types, in every language
 	$(WITH) wasm,python,node,npm scripts/lint.sh
+
+bench: ## Compare Leveret with other workers; ARGS=--help lists the options
+	PYTHONPATH=scripts $(WITH) wasm,rabbitmq-4.2,node,npm python3 bench/run.py $(ARGS)
 
 env: ## Print shell exports for the tools: eval "$(make -s env)"
 	@$(WITH) all
