@@ -2,9 +2,19 @@
 
 #![allow(missing_docs, reason = "generated code")]
 
-wasmtime::component::bindgen!({ path: "wit", world: "host", imports: { default: trappable } });
+wasmtime::component::bindgen!({
+    path: "wit",
+    inline: "
+        package leveret:sandbox;
+        world imports {
+            include leveret:host/host@0.1.0;
+            import leveret:host/chain@0.1.0;
+        }
+    ",
+    imports: { default: trappable },
+});
 
 pub use leveret::host::calling::{CallFailure, CallOptions};
 pub use leveret::host::errors::HandlerError;
 pub use leveret::host::publishing::{Compression, HeaderValue, PublishError, PublishOptions};
-pub use leveret::host::{delivery, logging};
+pub use leveret::host::{chain, delivery, logging};

@@ -9,7 +9,7 @@ use wasmtime::component::types::{ComponentFunc, ComponentItem};
 
 use crate::handler::{Call, Plan};
 use crate::pool::Pool;
-use crate::{Compiled, Digest, Input, Invocation, Outcome, Runtime, Settings, capabilities};
+use crate::{Compiled, Digest, Input, Invocation, Outcome, Runtime, Settings, Worn, capabilities};
 
 /// Why a file cannot serve as a component.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -26,6 +26,9 @@ pub enum LoadError {
     /// Its types and the contract's differ.
     #[error("it does not fit the contract; rebuild it with `leveret build`:\n  {}", .0.join("\n  "))]
     Incompatible(Vec<String>),
+    /// It is listed as middleware, and was built as something else.
+    #[error("it is not middleware: {0}; build it for the world that `leveret wit --middleware` writes")]
+    NotMiddleware(String),
     /// It imports something that the host does not have.
     #[error("it needs something that this host does not offer: {0}")]
     Unlinkable(String),
@@ -40,6 +43,10 @@ pub enum LoadError {
 impl LoadError {
     pub(crate) fn host(error: impl std::fmt::Display) -> Self {
         Self::Host(format!("{error:#}"))
+    }
+
+    pub(crate) fn unlinkable(error: wasmtime::Error) -> Self {
+        Self::Unlinkable(format!("{error:#}"))
     }
 }
 
@@ -63,7 +70,7 @@ impl Component {
         let (mut plans, mut exports, mut misfits) = (HashMap::new(), Vec::new(), Vec::new());
         for handler in handlers.iter().filter_map(|name| contract.handler(name)) {
             let interface = format!("contract:{}/{}", model.package(), model.handler_interface(handler.name()));
-            let planned = find_handle(runtime, code, &interface)
+            let planned = find_export(runtime, code, &interface, "handle")
                 .and_then(|(function, export)| Ok((Plan::new(model, handler, &function, exports.len())?, export)));
             match planned {
                 Ok((plan, export)) => {
@@ -81,7 +88,7 @@ impl Component {
         if !misfits.is_empty() {
             return Err(LoadError::Incompatible(misfits));
         }
-        let linked = linker.instantiate_pre(code).map_err(|error| LoadError::Unlinkable(format!("{error:#}")))?;
+        let linked = linker.instantiate_pre(code).map_err(LoadError::unlinkable)?;
         Ok(Self { digest: compiled.digest, plans, pool: Pool::new(runtime.clone(), settings, linked, exports)? })
     }
 
@@ -96,18 +103,19 @@ impl Component {
     }
 
     /// Runs the invocation's handler. The caller bounds how many calls run at once.
-    pub async fn call(&self, input: &Input<'_>, invocation: &Arc<dyn Invocation>) -> Outcome {
+    pub async fn call(&self, input: &Input<'_>, invocation: &Arc<dyn Invocation>) -> Result<Outcome, Worn> {
         match self.plans.get(invocation.handler()) {
             Some(plan) => self.pool.run(&Call { plan, input }, invocation).await,
-            None => Outcome::Retryable(format!("the component was not loaded for `{}`", invocation.handler())),
+            None => Ok(Outcome::Retryable(format!("the component was not loaded for `{}`", invocation.handler()))),
         }
     }
 }
 
-fn find_handle(
+pub(crate) fn find_export(
     runtime: &Runtime,
     code: &wasmtime::component::Component,
     interface: &str,
+    name: &str,
 ) -> Result<(ComponentFunc, ComponentExportIndex), String> {
     let Some(exported) = code.get_export_index(None, interface) else {
         let component = code.component_type();
@@ -116,8 +124,8 @@ fn find_handle(
         let others = if others.is_empty() { "no interface".into() } else { others.join(", ") };
         return Err(format!("it does not export {interface}; it exports {others}"));
     };
-    match code.get_export(Some(&exported), "handle") {
+    match code.get_export(Some(&exported), name) {
         Some((ComponentItem::ComponentFunc(function), export)) => Ok((function, export)),
-        _ => Err(format!("{interface} has no function `handle`")),
+        _ => Err(format!("{interface} has no function `{name}`")),
     }
 }

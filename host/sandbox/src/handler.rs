@@ -153,6 +153,8 @@ pub(crate) struct Call<'a> {
 }
 
 impl Job for Call<'_> {
+    type Output = Outcome;
+
     async fn run(&self, Instance { store, functions }: &mut Instance) -> wasmtime::Result<Outcome> {
         let Self { plan, input } = self;
         let function = functions[plan.function];
@@ -161,11 +163,12 @@ impl Job for Call<'_> {
         if let (Inbound::Bytes, Body::Bytes(bytes)) = (&plan.payload, &input.payload)
             && let Ok(function) = function.typed::<(&[u8],), (Result<(), HandlerError>,)>(&*store)
         {
-            return Ok(match function.call_async(store, (bytes,)).await?.0 {
+            let outcome = match function.call_async(&mut *store, (bytes,)).await?.0 {
                 Ok(()) => Outcome::Ok(None),
                 Err(HandlerError::Retryable(reason)) => Outcome::Retryable(reason),
                 Err(HandlerError::NonRetryable(reason)) => Outcome::NonRetryable(reason),
-            });
+            };
+            return Ok(store.data_mut().accept(outcome)?);
         }
 
         let arguments = match plan.arguments(input) {
@@ -175,14 +178,6 @@ impl Job for Call<'_> {
         let mut results = [Val::Bool(false)];
         function.call_async(&mut *store, &arguments, &mut results).await?;
         let [returned] = results;
-        let outcome = plan.outcome(returned).unwrap_or_else(Outcome::InvalidOutput);
-        store.data_mut().add_output(match &outcome {
-            Outcome::Ok(Some(response)) => response.len(),
-            Outcome::RpcError(DeclaredError { message, data, .. }) => {
-                message.as_ref().map_or(0, String::len) + data.as_ref().map_or(0, Vec::len)
-            }
-            _ => 0,
-        })?;
-        Ok(outcome)
+        Ok(store.data_mut().accept(plan.outcome(returned).unwrap_or_else(Outcome::InvalidOutput))?)
     }
 }

@@ -12,7 +12,7 @@ use crate::capabilities::console::Console;
 use crate::capabilities::http::{Gateway, Hooks};
 use crate::capabilities::system;
 use crate::limiter::{Limiter, Stalls};
-use crate::{Invocation, Runtime, Settings};
+use crate::{DeclaredError, Invocation, Outcome, Runtime, Settings};
 
 /// Open files, streams, timers and HTTP messages, each of which costs the host memory.
 pub(crate) const MAX_HANDLES: usize = 2048;
@@ -96,6 +96,21 @@ impl State {
         self.invocation
             .as_ref()
             .ok_or_else(|| wasmtime::format_err!("the component asked about a message outside a handler"))
+    }
+
+    /// Takes what a guest returned: counts its bytes, and adds to a failure the denial that may have caused it.
+    pub(crate) fn accept(&mut self, outcome: Outcome) -> Result<Outcome, TooMuchOutput> {
+        let size = |bytes: &Option<Vec<u8>>| bytes.as_ref().map_or(0, Vec::len);
+        match outcome {
+            Outcome::Retryable(reason) => return Ok(Outcome::Retryable(self.console.with_denial(reason))),
+            Outcome::NonRetryable(reason) => return Ok(Outcome::NonRetryable(self.console.with_denial(reason))),
+            Outcome::Ok(ref response) => self.add_output(size(response))?,
+            Outcome::RpcError(DeclaredError { ref message, ref data, .. }) => {
+                self.add_output(message.as_ref().map_or(0, String::len) + size(data))?
+            }
+            _ => {}
+        }
+        Ok(outcome)
     }
 
     /// Counts bytes that the host must keep for this call.

@@ -16,6 +16,10 @@ pub trait Invocation: Send + Sync {
     fn attempt(&self) -> u32;
     /// Whether the message was delivered before without an answer.
     fn redelivered(&self) -> bool;
+    /// Whether this run makes up for one that ended in [`crate::Worn`], and so needs fresh instances.
+    fn is_rerun(&self) -> bool;
+    /// Whether the message is a request to an RPC.
+    fn is_rpc(&self) -> bool;
     /// Whether the message is stored on disk.
     fn persistent(&self) -> bool;
     /// A property of the message.
@@ -30,6 +34,12 @@ pub trait Invocation: Send + Sync {
     fn body(&self) -> &[u8];
     /// A value that middleware has set.
     fn context(&self, key: &str) -> Option<String>;
+    /// Sets such a value.
+    fn set_context(&self, key: String, value: String);
+    /// The body, or what middleware has put in its place.
+    fn payload(&self) -> Vec<u8>;
+    /// Replaces the payload, which the caller validates before anything further in runs.
+    fn set_payload(&self, payload: Vec<u8>);
 
     /// Checks a message and holds it until the handler has succeeded. The error is shown to the guest.
     fn publish(&self, publisher: &str, body: Vec<u8>, options: Option<PublishOptions>) -> Result<(), String>;
@@ -41,8 +51,6 @@ pub trait Invocation: Send + Sync {
         options: Option<CallOptions>,
         time_left: Duration,
     ) -> Pin<Box<dyn Future<Output = Result<Answer, CallFailure>> + Send + 'a>>;
-    /// Forgets what the handler has asked for so far, because it is about to be run again from the start.
-    fn restart(&self);
 }
 
 /// The properties of a message that are text.

@@ -22,3 +22,8 @@ pub enum Outcome {
     /// It ran out of time.
     Timeout(String),
 }
+
+/// The call ran out of memory or handles that earlier messages may have used up, so it does not count.
+/// The caller undoes what it did, and starts again with [`crate::Invocation::is_rerun`] set.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Worn;

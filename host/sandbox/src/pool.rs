@@ -13,12 +13,15 @@ use crate::budget::Evict;
 use crate::capabilities::http::Gateway;
 use crate::instance::{Instance, MAX_HANDLES, State};
 use crate::limiter::OutOfMemory;
-use crate::{Invocation, Isolation, LoadError, Outcome, Runtime, Settings};
+use crate::{Invocation, Isolation, LoadError, Outcome, Runtime, Settings, Worn};
 
-/// Work for one instance. It may be run twice, so it keeps what it needs.
+/// Work for one instance.
 pub(crate) trait Job: Sync {
+    /// It also stands for a trap or a timeout.
+    type Output: From<Outcome> + Send;
+
     /// An error leaves the instance unusable.
-    fn run(&self, instance: &mut Instance) -> impl Future<Output = wasmtime::Result<Outcome>> + Send;
+    fn run(&self, instance: &mut Instance) -> impl Future<Output = wasmtime::Result<Self::Output>> + Send;
 }
 
 pub(crate) struct Pool {
@@ -30,8 +33,9 @@ pub(crate) struct Pool {
     idle: Mutex<VecDeque<Box<Instance>>>,
 }
 
-enum Run {
-    Ended(Outcome),
+enum Run<T> {
+    Returned(T),
+    Failed(Outcome),
     /// Out of memory or handles, which earlier messages may have used up.
     Exhausted(Outcome),
 }
@@ -64,40 +68,41 @@ impl Pool {
     pub(crate) async fn warm(&self) -> Result<(), LoadError> {
         struct Nothing;
         impl Job for Nothing {
-            async fn run(&self, _: &mut Instance) -> wasmtime::Result<Outcome> {
-                Ok(Outcome::Ok(None))
+            type Output = Option<Outcome>;
+
+            async fn run(&self, _: &mut Instance) -> wasmtime::Result<Self::Output> {
+                Ok(None)
             }
         }
         match self.run_on(None, &Nothing, None).await {
-            Run::Ended(Outcome::Trap(cause) | Outcome::Timeout(cause) | Outcome::Retryable(cause))
+            Run::Failed(Outcome::Trap(cause) | Outcome::Timeout(cause) | Outcome::Retryable(cause))
             | Run::Exhausted(Outcome::Trap(cause)) => Err(LoadError::Start(cause)),
             _ => Ok(()),
         }
     }
 
-    pub(crate) async fn run(&self, job: &impl Job, invocation: &Arc<dyn Invocation>) -> Outcome {
-        let mut instance = self.idle.lock().pop_back();
-        loop {
-            let used = instance.is_some();
-            match self.run_on(instance.take(), job, Some(invocation)).await {
-                Run::Exhausted(_) if used => invocation.restart(),
-                Run::Ended(outcome) | Run::Exhausted(outcome) => return outcome,
-            }
+    pub(crate) async fn run<J: Job>(&self, job: &J, invocation: &Arc<dyn Invocation>) -> Result<J::Output, Worn> {
+        let instance = self.idle.lock().pop_back().filter(|_| !invocation.is_rerun());
+        let used = instance.is_some();
+        match self.run_on(instance, job, Some(invocation)).await {
+            Run::Returned(output) => Ok(output),
+            Run::Exhausted(_) if used => Err(Worn),
+            Run::Failed(outcome) | Run::Exhausted(outcome) => Ok(outcome.into()),
         }
     }
 
-    async fn run_on(
+    async fn run_on<J: Job>(
         &self,
         instance: Option<Box<Instance>>,
-        job: &impl Job,
+        job: &J,
         invocation: Option<&Arc<dyn Invocation>>,
-    ) -> Run {
+    ) -> Run<J::Output> {
         let fresh = instance.is_none();
         let mut instance = match instance
             .map_or_else(|| Instance::empty(&self.runtime, &self.settings, &self.gateway).map(Box::new), Ok)
         {
             Ok(instance) => instance,
-            Err(error) => return Run::Ended(host_failure(&error)),
+            Err(error) => return Run::Failed(host_failure(&error)),
         };
         let _ticking = self.runtime.clock.keep_ticking();
         let timeout = self.settings.limits.timeout;
@@ -119,27 +124,22 @@ impl Pool {
 
         let console = &instance.store.data().console;
         match result {
-            Some(Ok(outcome)) => {
-                let outcome = match outcome {
-                    Outcome::Retryable(reason) => Outcome::Retryable(console.with_denial(reason)),
-                    Outcome::NonRetryable(reason) => Outcome::NonRetryable(console.with_denial(reason)),
-                    other => other,
-                };
+            Some(Ok(output)) => {
                 self.put_back(instance);
-                Run::Ended(outcome)
+                Run::Returned(output)
             }
-            Some(Err(error)) if !started && !is_guests_fault(&error) => Run::Ended(host_failure(&error)),
+            Some(Err(error)) if !started && !is_guests_fault(&error) => Run::Failed(host_failure(&error)),
             Some(Err(error)) => {
                 let outcome = Outcome::Trap(console.with_denial(console.with_last_words(explain(&error))));
                 if error.is::<OutOfMemory>() || is_out_of_handles(&error) {
                     Run::Exhausted(outcome)
                 } else {
-                    Run::Ended(outcome)
+                    Run::Failed(outcome)
                 }
             }
             None => {
                 let what = if started { "the handler did not finish" } else { "the component did not start" };
-                Run::Ended(Outcome::Timeout(format!("{what} in {timeout:?} (`timeout` in the config)")))
+                Run::Failed(Outcome::Timeout(format!("{what} in {timeout:?} (`timeout` in the config)")))
             }
         }
     }

@@ -10,10 +10,33 @@ use crate::HttpRule;
 pub struct Settings {
     /// Its name in the config, for logs and errors.
     pub name: String,
+    /// Where the config has it.
+    pub section: Section,
     /// What it may use.
     pub limits: Limits,
     /// What it may reach.
     pub grants: Grants,
+}
+
+/// The part of the config that a component's settings are in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Section {
+    /// `[components.NAME]`.
+    Component,
+    /// An entry of a list of middleware.
+    Middleware,
+}
+
+impl Settings {
+    /// Says that `what` was refused, and where the `line` of config that would allow it goes.
+    pub(crate) fn denial(&self, what: &str, line: &str) -> String {
+        let name = &self.name;
+        match self.section {
+            _ if self.grants.withheld => format!("{what} was denied, since a dry run reaches nothing outside"),
+            Section::Component => format!("{what} was denied; to allow it, add {line} under [components.{name}]"),
+            Section::Middleware => format!("{what} was denied; to allow it, add {line} to the middleware `{name}`"),
+        }
+    }
 }
 
 /// What each call and each instance may use.
@@ -54,6 +77,18 @@ pub struct Grants {
     pub env: Vec<(String, String)>,
     /// Its folders.
     pub files: Vec<Mount>,
+    /// Whether [`Grants::withhold`] has been applied.
+    pub withheld: bool,
+}
+
+impl Grants {
+    /// Takes away whatever reaches a network or changes stored state. Publishing stays, since the caller does the sending.
+    pub fn withhold(&mut self) {
+        self.call.clear();
+        self.http.clear();
+        self.files.iter_mut().for_each(|mount| mount.writable = false);
+        self.withheld = true;
+    }
 }
 
 impl std::fmt::Debug for Grants {

@@ -1,7 +1,7 @@
 //! A contract and a config put together: which component gets which of a queue's messages.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -11,7 +11,10 @@ use leveret_contract::{Contract, Dispatch, Queue, Rpc};
 use leveret_sandbox::{Compiled, Component, Isolation, LoadError, Runtime, RuntimeOptions};
 
 use crate::config::{ComponentConfig, Config, ConsumerOptions, Running};
+use crate::extensions::{Attached, Extensions};
 use crate::service::Service;
+
+pub(crate) const BUILD_IT: &str = "build it, or correct its `path`";
 
 /// Why a config cannot be put to work.
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +58,7 @@ pub struct Endpoint {
     pub(crate) rpc: Option<Rpc>,
     pub(crate) contract: Arc<Contract>,
     pub(crate) service: Arc<Service>,
+    pub(crate) attached: Arc<Attached>,
     pub(crate) body_limit: usize,
     /// For the handler's own calls. There is none without a broker.
     pub(crate) client: Option<Arc<Client>>,
@@ -91,6 +95,7 @@ pub struct Loader<'a> {
     config: &'a Config,
     contract: &'a Arc<Contract>,
     runtime: Arc<Runtime>,
+    pub(crate) extensions: Extensions<'a>,
 }
 
 impl<'a> Loader<'a> {
@@ -99,31 +104,25 @@ impl<'a> Loader<'a> {
         config.check(contract)?;
         let host = config.host.get()?;
         let running = || config.components.values().map(|component| component.running.or_defaults());
-        let fresh_each_time = running().any(|running| running.sandbox.limits.isolation == Isolation::Message);
+        let middleware = || config.all_middleware().map(|middleware| middleware.sandbox.or_defaults());
+        let mut sandboxes = running().map(|running| &running.sandbox).chain(middleware());
+        let fresh_each_time = sandboxes.any(|sandbox| sandbox.limits.isolation == Isolation::Message);
+        let versions = 4 + middleware().count() as u32;
         let concurrency: u32 = running().map(|running| u32::from(running.concurrency)).sum();
         let options = RuntimeOptions {
             cache: host.cache.clone(),
             guest_memory: host.guest_memory,
-            // Room for several versions of every component at once.
-            instance_slots: fresh_each_time.then_some(concurrency.saturating_mul(4).max(256)),
+            // Room for several versions of every component at once, and for middleware.
+            instance_slots: fresh_each_time.then_some(concurrency.saturating_mul(versions).max(256)),
         };
-        Ok(Self { config, contract, runtime: Runtime::new(&options).map_err(DeployError::Runtime)? })
+        let runtime = Runtime::new(&options).map_err(DeployError::Runtime)?;
+        Ok(Self { config, contract, extensions: Extensions::new(config, &runtime), runtime })
     }
 
     /// Compiles a component's file, away from the threads that serve messages.
     pub async fn compile(&self, name: &str, config: &ComponentConfig) -> Result<Compiled, DeployError> {
-        let (runtime, path) = (self.runtime.clone(), config.path.clone());
-        let compiled =
-            tokio::task::spawn_blocking(move || std::fs::read(path).map(|wasm| runtime.compile(&wasm))).await;
-        match compiled.unwrap_or_else(|panic| Err(std::io::Error::other(panic))) {
-            Ok(compiled) => compiled.map_err(|cause| refusal(name, config, cause)),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
-                let fix =
-                    if config.source.is_some() { "run `leveret build`" } else { "build it, or correct its `path`" };
-                Err(DeployError::NotBuilt { name: name.into(), path: config.path.clone(), fix })
-            }
-            Err(error) => Err(refusal(name, config, LoadError::Host(format!("it cannot be read: {error}")))),
-        }
+        let fix = if config.source.is_some() { "run `leveret build`" } else { BUILD_IT };
+        compile_file(&self.runtime, name, &config.path, fix).await
     }
 
     /// Checks a component's types against the contract. It needs no variables, and runs no guest code.
@@ -133,8 +132,14 @@ impl<'a> Loader<'a> {
 
     async fn load(&self, name: &str, config: &ComponentConfig, running: &Running) -> Result<Component, DeployError> {
         let compiled = self.compile(name, config).await?;
-        Component::load(&self.runtime, &compiled, self.contract, &config.handles, running.sandbox.clone())
-            .map_err(|cause| refusal(name, config, cause))
+        Component::load(
+            &self.runtime,
+            &compiled,
+            self.contract,
+            &config.handles,
+            self.extensions.settings(&running.sandbox),
+        )
+        .map_err(|cause| refusal(name, config, cause))
     }
 
     /// Loads and warms only the component that serves `handler`. Its own calls go through `client`.
@@ -161,6 +166,7 @@ impl<'a> Loader<'a> {
         component.warm().await.map_err(|cause| refusal(name, config, cause))?;
         tracing::debug!(component = name, digest = %component.digest(), "loaded");
         let service = Arc::new(Service::new(running.clone(), component));
+        let attached = self.extensions.attach(config).await?;
         let endpoints = config.handles.iter().filter_map(|name| self.contract.handler(name)).map(|handler| Endpoint {
             name: handler.name().into(),
             queue: handler.queue().into(),
@@ -168,6 +174,7 @@ impl<'a> Loader<'a> {
             rpc: self.contract.rpcs.get(handler.name()).cloned(),
             contract: self.contract.clone(),
             service: service.clone(),
+            attached: attached.clone(),
             body_limit: self.config.host.or_defaults().body,
             client: client.cloned(),
         });
@@ -199,6 +206,27 @@ impl<'a> Loader<'a> {
         });
         Ok(Deployment { routes: routes.collect() })
     }
+}
+
+/// Compiles a file, away from the threads that serve messages. `fix` is what to do if it is not there.
+pub(crate) async fn compile_file(
+    runtime: &Arc<Runtime>,
+    name: &str,
+    path: &Path,
+    fix: &'static str,
+) -> Result<Compiled, DeployError> {
+    let (runtime, file) = (runtime.clone(), path.to_owned());
+    let compiled = tokio::task::spawn_blocking(move || std::fs::read(file).map(|wasm| runtime.compile(&wasm))).await;
+    let (name, path) = (name.to_owned(), path.to_owned());
+    let cause = match compiled.unwrap_or_else(|panic| Err(std::io::Error::other(panic))) {
+        Ok(Ok(compiled)) => return Ok(compiled),
+        Ok(Err(cause)) => cause,
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+            return Err(DeployError::NotBuilt { name, path, fix });
+        }
+        Err(error) => LoadError::Host(format!("it cannot be read: {error}")),
+    };
+    Err(DeployError::Component { name, path, cause })
 }
 
 fn refusal(name: &str, config: &ComponentConfig, cause: LoadError) -> DeployError {

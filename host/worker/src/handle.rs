@@ -5,11 +5,21 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use leveret_client::{Caller, Invalid, Reply, RpcError, headers};
-use leveret_sandbox::{self as sandbox, Component, DeclaredError, Invocation};
-use parking_lot::Mutex;
+use leveret_contract::schema::Schema;
+use leveret_sandbox::{self as sandbox, Component, DeclaredError, Input, Invocation, Worn};
 
 use crate::run::Run;
-use crate::{Endpoint, Failure, FailureKind, Message, Outcome, decode};
+use crate::{Endpoint, Failure, FailureKind, Message, Outcome, Publication, decode};
+
+/// One run of a valid message, through the middleware to one version of the handler.
+pub(crate) struct Passage<'a> {
+    pub(crate) run: &'a Run,
+    /// The same run, as guests see it.
+    pub(crate) invocation: &'a Arc<dyn Invocation>,
+    /// The JSON form of the headers, if they have a schema.
+    pub(crate) headers: Option<&'a (&'a Schema, Vec<u8>)>,
+    component: &'a Component,
+}
 
 impl Endpoint {
     /// Runs one version of the handler on a message, if the message is valid.
@@ -30,36 +40,55 @@ impl Endpoint {
         let body = decode::expand(message, payload, self.body_limit).map_err(Failure::invalid_message)?;
         let table = message.properties.headers().as_ref();
         let headers = self.message.headers.as_ref().map(|schema| (schema, headers::as_seen_by(schema, table)));
-        let run = Arc::new(Run { endpoint: self.clone(), message: message.clone(), body, published: Mutex::default() });
-        let input = decode::input(payload, &run.body, headers.as_ref()).map_err(Failure::invalid_message)?;
+        let input = decode::input(payload, &body, headers.as_ref()).map_err(Failure::invalid_message)?;
 
-        let returned = component.call(&input, &(run.clone() as Arc<dyn Invocation>)).await;
-        self.conclude(returned, &run)
+        let mut is_rerun = false;
+        loop {
+            let run = Arc::new(Run::new(self.clone(), message.clone(), body.clone(), is_rerun));
+            let invocation: Arc<dyn Invocation> = run.clone();
+            let passage = Passage { run: &run, invocation: &invocation, headers: headers.as_ref(), component };
+            match passage.through(&self.attached.middleware, &input).await {
+                Ok(outcome) => return Ok(outcome),
+                // At most once, since a rerun has only fresh instances.
+                Err(Worn) => is_rerun = true,
+            }
+        }
     }
 
-    fn conclude(&self, returned: sandbox::Outcome, run: &Run) -> Result<Outcome, Failure> {
-        let rpc = || self.rpc.as_ref().ok_or_else(|| Invalid("a consumer has nobody to answer".into()));
-        let (kind, reason) = match returned {
-            sandbox::Outcome::Ok(response) => {
-                let reply = response
-                    .map(|body| Reply::response(rpc()?, body.into()))
-                    .transpose()
-                    .map_err(Failure::invalid_output)?;
-                return Ok(Outcome::Handled { published: std::mem::take(&mut run.published.lock()), reply });
-            }
-            sandbox::Outcome::RpcError(DeclaredError { code, message, data }) => {
-                let error = rpc()
-                    .and_then(|rpc| RpcError::new(rpc, &code, message, data.as_deref()))
-                    .map_err(Failure::invalid_output)?;
-                return Ok(Outcome::Handled { published: Vec::new(), reply: Some(Reply::Error(error)) });
-            }
-            sandbox::Outcome::Retryable(reason) => (FailureKind::Retryable, reason),
-            sandbox::Outcome::NonRetryable(reason) => (FailureKind::NonRetryable, reason),
-            sandbox::Outcome::InvalidInput(reason) => (FailureKind::InvalidMessage, reason),
-            sandbox::Outcome::InvalidOutput(reason) => (FailureKind::InvalidOutput, reason),
-            sandbox::Outcome::Trap(reason) => (FailureKind::Trap, reason),
-            sandbox::Outcome::Timeout(reason) => (FailureKind::Timeout, reason),
+    /// Checks what a guest returned against the contract. What it `published` counts only if it succeeded.
+    pub(crate) fn conclude(&self, returned: sandbox::Outcome, published: Vec<Publication>) -> Outcome {
+        let handled = |published, reply: Result<_, Invalid>| match reply {
+            Ok(reply) => Outcome::Handled { published, reply },
+            Err(invalid) => Outcome::Failed(Failure::invalid_output(invalid)),
         };
-        Err(Failure::new(kind, reason))
+        let (kind, reason) = match (returned, &self.rpc) {
+            (sandbox::Outcome::Ok(_), None) => return handled(published, Ok(None)),
+            (sandbox::Outcome::Ok(Some(body)), Some(rpc)) => {
+                return handled(published, Reply::response(rpc, body.into()).map(Some));
+            }
+            (sandbox::Outcome::RpcError(DeclaredError { code, message, data }), Some(rpc)) => {
+                let error = RpcError::new(rpc, &code, message, data.as_deref());
+                return handled(Vec::new(), error.map(|error| Some(Reply::Error(error))));
+            }
+            (sandbox::Outcome::Ok(None), Some(_)) => (FailureKind::InvalidOutput, "an RPC needs a response".into()),
+            (sandbox::Outcome::RpcError(_), None) => {
+                (FailureKind::InvalidOutput, "a consumer has nobody to answer".into())
+            }
+            (sandbox::Outcome::Retryable(reason), _) => (FailureKind::Retryable, reason),
+            (sandbox::Outcome::NonRetryable(reason), _) => (FailureKind::NonRetryable, reason),
+            (sandbox::Outcome::InvalidInput(reason), _) => (FailureKind::InvalidMessage, reason),
+            (sandbox::Outcome::InvalidOutput(reason), _) => (FailureKind::InvalidOutput, reason),
+            (sandbox::Outcome::Trap(reason), _) => (FailureKind::Trap, reason),
+            (sandbox::Outcome::Timeout(reason), _) => (FailureKind::Timeout, reason),
+        };
+        Outcome::Failed(Failure::new(kind, reason))
+    }
+}
+
+impl Passage<'_> {
+    /// Calls the handler itself.
+    pub(crate) async fn handle(&self, input: &Input<'_>) -> Result<Outcome, Worn> {
+        let returned = self.component.call(input, self.invocation).await?;
+        Ok(self.run.endpoint.conclude(returned, self.run.take_published()))
     }
 }

@@ -1,5 +1,6 @@
 //! One run of a handler on a message: what the guest may ask, and what it has published so far.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,8 +23,38 @@ pub(crate) struct Run {
     pub(crate) endpoint: Arc<Endpoint>,
     pub(crate) message: Arc<Message>,
     /// Decompressed.
-    pub(crate) body: Bytes,
-    pub(crate) published: Mutex<Vec<Publication>>,
+    body: Bytes,
+    is_rerun: bool,
+    notes: Mutex<Notes>,
+}
+
+/// What the guests of a run have said so far.
+#[derive(Default)]
+struct Notes {
+    published: Vec<Publication>,
+    context: BTreeMap<String, String>,
+    /// What stands in for the body, having passed its schema.
+    payload: Option<Bytes>,
+    /// What middleware wants to stand in for it.
+    replacement: Option<Bytes>,
+}
+
+impl Run {
+    pub(crate) fn new(endpoint: Arc<Endpoint>, message: Arc<Message>, body: Bytes, is_rerun: bool) -> Self {
+        Self { endpoint, message, body, is_rerun, notes: Mutex::default() }
+    }
+
+    pub(crate) fn take_published(&self) -> Vec<Publication> {
+        std::mem::take(&mut self.notes.lock().published)
+    }
+
+    pub(crate) fn take_replacement(&self) -> Option<Bytes> {
+        self.notes.lock().replacement.take()
+    }
+
+    pub(crate) fn accept_replacement(&self, payload: Bytes) {
+        self.notes.lock().payload = Some(payload);
+    }
 }
 
 impl Invocation for Run {
@@ -37,6 +68,14 @@ impl Invocation for Run {
 
     fn redelivered(&self) -> bool {
         self.message.redelivered
+    }
+
+    fn is_rerun(&self) -> bool {
+        self.is_rerun
+    }
+
+    fn is_rpc(&self) -> bool {
+        self.endpoint.rpc.is_some()
     }
 
     fn persistent(&self) -> bool {
@@ -83,8 +122,20 @@ impl Invocation for Run {
         &self.body
     }
 
-    fn context(&self, _key: &str) -> Option<String> {
-        None
+    fn context(&self, key: &str) -> Option<String> {
+        self.notes.lock().context.get(key).cloned()
+    }
+
+    fn set_context(&self, key: String, value: String) {
+        self.notes.lock().context.insert(key, value);
+    }
+
+    fn payload(&self) -> Vec<u8> {
+        self.notes.lock().payload.as_ref().unwrap_or(&self.body).to_vec()
+    }
+
+    fn set_payload(&self, payload: Vec<u8>) {
+        self.notes.lock().replacement = Some(payload.into());
     }
 
     fn publish(&self, name: &str, body: Vec<u8>, options: Option<sandbox::PublishOptions>) -> Result<(), String> {
@@ -106,7 +157,7 @@ impl Invocation for Run {
             Ok(message)
         };
         let message = compose().map_err(|Invalid(cause)| cause)?.into();
-        self.published.lock().push(Publication { publisher: name.into(), message });
+        self.notes.lock().published.push(Publication { publisher: name.into(), message });
         Ok(())
     }
 
@@ -118,11 +169,9 @@ impl Invocation for Run {
         time_left: Duration,
     ) -> BoxFuture<'a, Result<Answer, CallFailure>> {
         Box::pin(async move {
-            let client = self
-                .endpoint
-                .client
-                .as_ref()
-                .ok_or_else(|| CallFailure::Unavailable("there is no broker to call".into()))?;
+            let client = self.endpoint.client.as_ref().ok_or_else(|| {
+                CallFailure::Unavailable("there is no broker to call; give `invoke` one with --url".into())
+            })?;
             let options = call_options(options, time_left).map_err(|Invalid(cause)| CallFailure::Invalid(cause))?;
             match client.call(rpc, request.into(), options).await {
                 Ok(response) => Ok(Ok(response)),
@@ -137,10 +186,6 @@ impl Invocation for Run {
                 }
             }
         })
-    }
-
-    fn restart(&self) {
-        self.published.lock().clear();
     }
 }
 

@@ -27,8 +27,15 @@ pub async fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
     let mut checked = 0;
     if let Some(config) = &config {
         let loader = Loader::new(config, &contract)?;
+        let mut verdicts = Vec::new();
         for (name, component) in &config.components {
-            match loader.check(name, component).await {
+            verdicts.push(loader.check(name, component).await);
+        }
+        for middleware in config.all_middleware() {
+            verdicts.push(loader.check_middleware(middleware).await);
+        }
+        for verdict in verdicts {
+            match verdict {
                 Ok(()) => checked += 1,
                 Err(unbuilt @ DeployError::NotBuilt { .. }) => {
                     warnings += 1;

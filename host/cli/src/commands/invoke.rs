@@ -4,11 +4,12 @@ use std::io::{Write, stdout};
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use anyhow::anyhow;
 use clap::builder::PossibleValuesParser;
 use lapin::BasicProperties;
 use lapin::types::{FieldTable, ShortString};
 use leveret_client::compression::Compression;
-use leveret_client::{Reply, headers};
+use leveret_client::{Client, Reply, headers};
 use leveret_contract::{Contract, Destination, Handler, Payload};
 use leveret_worker::{Loader, Message, Outcome, Publication};
 use serde_json::{Value, json};
@@ -31,6 +32,10 @@ pub struct Args {
     /// The attempt that the handler sees
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     attempt: u32,
+    /// A broker for the handler's own RPC calls. Neither the config's nor AMQP_URL is used, and nothing is published
+    // Not parsed by clap, whose errors would quote the password.
+    #[arg(long, value_name = "URL")]
+    url: Option<String>,
     /// Succeed only if every message has this outcome
     #[arg(long, value_name = "OUTCOME", default_value = "ok", value_parser = PossibleValuesParser::new(Outcome::NAMES))]
     expect: String,
@@ -45,7 +50,12 @@ pub async fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
         contract.handlers().map(|handler| (handler.name(), handler)),
     )?;
     let mut records = args.input.records(&handler.message().payload)?;
-    let endpoint = loader.endpoint(&args.name, None).await?;
+    let mut client = None;
+    if let Some(url) = &args.url {
+        let url = url.parse().map_err(|cause| anyhow!("--url is {cause}"))?;
+        client = Some(Arc::new(Client::connect(contract.clone(), config.broker.options(&[url])?).await?));
+    }
+    let endpoint = loader.endpoint(&args.name, client.as_ref()).await?;
 
     let (exchange, routing_key) = usual_route(&contract, handler);
     let routing_key = args.routing_key.as_deref().unwrap_or(routing_key);
@@ -66,6 +76,9 @@ pub async fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
         let outcome = endpoint.handle(&Arc::new(message)).await;
         as_expected &= outcome.name() == args.expect;
         writeln!(stdout(), "{}", describe(&outcome, handler, &contract)?)?;
+    }
+    if let Some(client) = client {
+        client.close().await;
     }
     Ok(super::status(as_expected))
 }

@@ -28,6 +28,11 @@ pub fn generate(contract: &Contract, worlds: &[World]) -> Vec<GeneratedFile> {
     ]
 }
 
+/// `leveret:host` alone, which has the world `middleware`.
+pub fn host_package() -> GeneratedFile {
+    GeneratedFile { path: "host.wit".into(), text: HOST_WIT.to_owned() }
+}
+
 fn host(interface: &str) -> String {
     format!("leveret:host/{interface}@0.1.0")
 }

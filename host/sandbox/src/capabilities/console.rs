@@ -73,8 +73,7 @@ impl Console {
 
     /// Logs that the guest was refused `what`, with the `line` of config that would allow it.
     pub(crate) fn deny(&self, what: &str, line: &str) {
-        let denial =
-            format!("{what} was denied; to allow it, add {line} under [components.{}]", self.0.lock().settings.name);
+        let denial = self.0.lock().settings.denial(what, line);
         self.refuse(denial);
     }
 

@@ -4,6 +4,7 @@
 //! Grants are enforced at the call.
 
 mod calling;
+mod chain;
 pub(crate) mod console;
 mod delivery;
 pub(crate) mod http;
@@ -23,6 +24,8 @@ use crate::{Grants, bindings};
 pub(crate) fn link_static(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
+    system::explain_read_only(linker)?;
+    bindings::chain::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     bindings::delivery::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     bindings::logging::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }

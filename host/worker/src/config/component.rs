@@ -1,14 +1,15 @@
 //! `[components.NAME]`.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use leveret_contract::Arguments;
-use leveret_sandbox::{Grants, Isolation, Limits, Mount, Settings};
+use leveret_sandbox::{Section, Settings};
 
+use super::middleware::MiddlewareConfig;
 use super::reader::{Deferred, Entry, Table};
 use super::references::{References, Role};
-use super::values::{duration, flag, one_of, size, whole};
+use super::sandbox::read_settings;
+use super::values::{flag, whole};
 
 /// One component of a deployment.
 #[derive(Debug, Clone)]
@@ -19,6 +20,8 @@ pub struct ComponentConfig {
     pub source: Option<PathBuf>,
     /// The consumers and RPCs that it serves.
     pub handles: Vec<String>,
+    /// What runs around its handlers alone, outermost first.
+    pub middleware: Vec<MiddlewareConfig>,
     /// How it is run.
     pub running: Deferred<Running>,
 }
@@ -74,33 +77,15 @@ impl ComponentConfig {
         let call = references.note(Role::Callee, allow.items("call"));
 
         let running = table.reader.deferred(|| {
-            let isolations = [("instance", Isolation::Instance), ("message", Isolation::Message)];
-            let limits = Limits {
-                timeout: table.parse("timeout", duration).unwrap_or(Duration::from_secs(30)),
-                memory: table.parse("memory", size).unwrap_or(256 << 20),
-                isolation: table.parse("isolation", one_of(&isolations)).unwrap_or_default(),
-                output,
-            };
-            let grants = Grants {
-                publish,
-                call,
-                http: allow.items("http").iter().filter_map(|rule| rule.parse(str::parse)).collect(),
-                http_ca: table.get("http_ca").and_then(|ca| ca.file()),
-                env: table
-                    .table("env")
-                    .into_entries()
-                    .into_iter()
-                    .filter_map(|(name, value)| Some((name, value.text()?)))
-                    .collect(),
-                files: allow.items("files").into_iter().filter_map(read_mount).collect(),
-            };
+            let mut sandbox = read_settings(name, Section::Component, table, &allow, output);
+            (sandbox.grants.publish, sandbox.grants.call) = (publish, call);
             Running {
-                sandbox: Settings { name: name.into(), limits, grants },
+                sandbox,
                 concurrency: table.parse("concurrency", whole(1..=u16::MAX)).unwrap_or(32),
                 consumer: read_consumer(table),
             }
         });
-        Self { path, source, handles, running }
+        Self { path, source, handles, middleware: MiddlewareConfig::read_all(table, output), running }
     }
 }
 
@@ -125,15 +110,4 @@ fn read_consumer(component: &Table<'_>) -> ConsumerOptions {
         exclusive: table.parse("exclusive", flag).unwrap_or(false),
         arguments,
     }
-}
-
-/// A folder alone is read-only, and the guest finds it under the path as written.
-fn read_mount(entry: Entry<'_>) -> Option<Mount> {
-    if !entry.raw().is_table() {
-        return Some(Mount { path: entry.path()?, at: entry.text()?, writable: false });
-    }
-    let table = entry.table();
-    let (path, at, writable) = (table.require("path", "\"data\""), table.get("at"), table.parse("writable", flag));
-    let path = path?;
-    Some(Mount { path: path.path()?, at: at.as_ref().unwrap_or(&path).text()?, writable: writable.unwrap_or(false) })
 }

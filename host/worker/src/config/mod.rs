@@ -2,8 +2,10 @@
 
 mod broker;
 mod component;
+mod middleware;
 mod reader;
 mod references;
+mod sandbox;
 mod values;
 mod variables;
 
@@ -18,6 +20,7 @@ use toml::de::DeTable;
 
 pub use self::broker::BrokerConfig;
 pub use self::component::{ComponentConfig, ConsumerOptions, Prefetch, Running};
+pub use self::middleware::MiddlewareConfig;
 pub use self::reader::Deferred;
 use self::reader::{Reader, Table};
 pub use self::references::no_such;
@@ -35,6 +38,8 @@ pub struct Config {
     pub admin: Deferred<Option<SocketAddr>>,
     /// What holds for the whole host.
     pub host: Deferred<HostConfig>,
+    /// What runs around every handler, outermost first.
+    pub middleware: Vec<MiddlewareConfig>,
     /// Components by name.
     pub components: IndexMap<String, ComponentConfig>,
     source: Source,
@@ -100,12 +105,13 @@ impl Config {
                 drain_timeout: limits.parse("drain_timeout", duration).unwrap_or(Duration::from_secs(30)),
             }
         });
+        let middleware = MiddlewareConfig::read_all(root, host.or_defaults().output);
         let components = root.table("components").into_entries().into_iter().map(|(name, entry)| {
             let component = ComponentConfig::read(&name, &entry.table(), host.or_defaults().output, &mut references);
             (name, component)
         });
         let components = components.collect();
-        Self { contract, broker, admin, host, components, source, references }
+        Self { contract, broker, admin, host, middleware, components, source, references }
     }
 }
 

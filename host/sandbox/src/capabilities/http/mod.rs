@@ -1,6 +1,7 @@
 //! `wasi:http`: outgoing requests to the origins in `allow.http`.
 
 mod gateway;
+mod patience;
 mod rule;
 
 use std::sync::Arc;
@@ -55,7 +56,7 @@ impl WasiHttpHooks for Hooks {
         };
 
         let (console, pending) = (self.console.clone(), self.pending.clone());
-        let RequestOptions { connect_timeout, first_byte_timeout, .. } = options.unwrap_or_default();
+        let RequestOptions { connect_timeout, first_byte_timeout, between_bytes_timeout } = options.unwrap_or_default();
         Box::new(async move {
             let _turn = pending.acquire().await;
             let sending = gateway::send(client, request);
@@ -74,7 +75,7 @@ impl WasiHttpHooks for Hooks {
                     &origin,
                 );
             }
-            Ok((response?, Box::new(async { Ok(()) }) as Done))
+            Ok((response?.map(|body| patience::limit(body, between_bytes_timeout)), Box::new(async { Ok(()) }) as Done))
         })
     }
 }
