@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
@@ -28,12 +28,24 @@ pub struct InputArgs {
 pub struct Record {
     pub line: usize,
     pub body: Bytes,
+    /// How many bytes of the input have been read with it.
+    pub end: u64,
 }
 
 impl InputArgs {
+    fn path(&self) -> Option<&PathBuf> {
+        self.file.as_ref().filter(|path| path.as_os_str() != "-")
+    }
+
+    /// The input's size, if it is a file.
+    pub fn size(&self) -> Option<u64> {
+        let metadata = std::fs::metadata(self.path().map_or(Path::new("/dev/stdin"), PathBuf::as_path)).ok()?;
+        metadata.is_file().then_some(metadata.len())
+    }
+
     /// Reads on a thread of its own, a little ahead of whoever takes the records.
     pub fn records(&self, payload: &Payload) -> Result<mpsc::Receiver<Result<Record>>> {
-        let source: Box<dyn Read + Send> = match self.file.as_ref().filter(|path| path.as_os_str() != "-") {
+        let source: Box<dyn Read + Send> = match self.path() {
             Some(path) => Box::new(File::open(path).with_context(|| format!("cannot read {}", path.display()))?),
             None => {
                 if io::stdin().is_terminal() {
@@ -42,7 +54,7 @@ impl InputArgs {
                 Box::new(io::stdin())
             }
         };
-        let mut records = Records { source: BufReader::with_capacity(1 << 16, source), line: 0, found: false };
+        let mut records = Records::new(BufReader::with_capacity(1 << 16, source));
         let is_json = matches!(payload, Payload::Json(_));
         let (sender, receiver) = mpsc::channel(256);
         std::thread::spawn(move || {
@@ -63,15 +75,20 @@ impl InputArgs {
 struct Records<R> {
     source: R,
     line: usize,
+    offset: u64,
     found: bool,
 }
 
 impl<R: BufRead> Records<R> {
+    fn new(source: R) -> Self {
+        Self { source, line: 0, offset: 0, found: false }
+    }
+
     fn whole(&mut self) -> Result<Record> {
         let mut body = Vec::new();
         self.source.by_ref().take(MAX_MESSAGE_BYTES + 1).read_to_end(&mut body).context("cannot read the input")?;
         within_limit(&body)?;
-        Ok(Record { line: 1, body: body.into() })
+        Ok(Record { line: 1, end: body.len() as u64, body: body.into() })
     }
 
     /// A record is a line, or a value that is spread over several. One that is not JSON is passed on as it
@@ -97,7 +114,7 @@ impl<R: BufRead> Records<R> {
             }
         }
         body.truncate(body.trim_ascii_end().len());
-        Ok(Some(Record { line, body: body.into() }))
+        Ok(Some(Record { line, body: body.into(), end: self.offset }))
     }
 
     fn read_line(&mut self, body: &mut Vec<u8>) -> Result<bool> {
@@ -109,6 +126,7 @@ impl<R: BufRead> Records<R> {
             .read_until(b'\n', body)
             .context("cannot read the input")?;
         within_limit(body)?;
+        self.offset += read as u64;
         Ok(read > 0)
     }
 }
@@ -156,7 +174,7 @@ mod tests {
     use super::*;
 
     fn split(text: &str) -> Vec<(usize, String)> {
-        let mut records = Records { source: text.as_bytes(), line: 0, found: false };
+        let mut records = Records::new(text.as_bytes());
         std::iter::from_fn(|| records.next_json().unwrap())
             .map(|record| (record.line, String::from_utf8(record.body.into()).unwrap()))
             .collect()

@@ -4,6 +4,7 @@ mod build;
 mod commands;
 mod input;
 mod logging;
+mod output;
 mod project;
 
 use std::process::ExitCode;

@@ -8,61 +8,16 @@ use lapin::types::{AMQPValue, FieldTable, ShortString, is_sendable_short_string}
 use leveret_contract::schema::Schema;
 use leveret_contract::{Message, Payload, Publisher, Rpc, json};
 
-use crate::compression::Compression;
-use crate::headers;
+use crate::{PublishOptions, headers};
 
 /// The broker closes the channel over an expiration above ten years.
-const LONGEST_EXPIRATION: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+pub(crate) const LONGEST_EXPIRATION: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 pub(crate) const DIRECT_REPLY_TO: &str = "amq.rabbitmq.reply-to";
 
 /// A message that breaks its contract, or an option that AMQP cannot carry.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Invalid(pub String);
-
-/// The properties of a message to publish.
-#[derive(Debug, Clone, Default)]
-pub struct PublishOptions {
-    /// A new UUID when absent.
-    pub message_id: Option<String>,
-    /// Ties the message to another.
-    pub correlation_id: Option<String>,
-    /// `application/json` when absent, or `application/octet-stream` for a `bytes` payload.
-    pub content_type: Option<String>,
-    /// The AMQP `type` property.
-    pub message_type: Option<String>,
-    /// The application that sends it.
-    pub app_id: Option<String>,
-    /// Its place in a priority queue.
-    pub priority: Option<u8>,
-    /// How long it may wait in a queue.
-    pub expiration: Option<Duration>,
-    /// Seconds since the Unix epoch.
-    pub timestamp: Option<u64>,
-    /// Whether a classic queue may lose it in a broker restart.
-    pub transient: bool,
-    /// How to shrink the body.
-    pub compression: Option<Compression>,
-    /// Checked against the message's headers schema.
-    pub headers: Vec<(String, AMQPValue)>,
-}
-
-/// The properties of a request.
-#[derive(Debug, Clone)]
-pub struct CallOptions {
-    /// How long to wait. The request expires on the broker after the same time.
-    pub timeout: Duration,
-    /// Its place in a priority queue.
-    pub priority: Option<u8>,
-    /// Checked against the request's headers schema.
-    pub headers: Vec<(String, AMQPValue)>,
-}
-
-impl Default for CallOptions {
-    fn default() -> Self {
-        Self { timeout: Duration::from_secs(30), priority: None, headers: Vec::new() }
-    }
-}
 
 /// A message that is ready for the broker.
 #[derive(Debug, Clone)]
@@ -93,25 +48,21 @@ impl Outgoing {
     }
 
     /// A request to `rpc` whose reply comes straight back to the channel that sends it.
-    pub(crate) fn request(rpc: &Rpc, body: Bytes, id: &str, options: CallOptions) -> Result<Self, Invalid> {
-        let CallOptions { timeout, priority, mut headers } = options;
-        headers.push((headers::REPLY_ON_FAILURE.into(), AMQPValue::Boolean(true)));
-        let options = PublishOptions {
-            message_id: Some(id.into()),
-            correlation_id: Some(id.into()),
-            expiration: Some(timeout.min(LONGEST_EXPIRATION)),
-            priority,
-            headers,
-            ..PublishOptions::default()
-        };
+    pub(crate) fn request(rpc: &Rpc, body: Bytes, mut options: PublishOptions) -> Result<Self, Invalid> {
+        if options.reply_to.is_some() || options.correlation_id.is_some() || options.expiration.is_some() {
+            return Err(Invalid("a call sets `reply_to`, `correlation_id` and `expiration` itself".into()));
+        }
+        options.reply_to = Some(DIRECT_REPLY_TO.into());
+        options.headers.push((headers::REPLY_ON_FAILURE.into(), AMQPValue::Boolean(true)));
         let (properties, body) = compose(&rpc.request, body, options)?;
-        Ok(Self {
-            exchange: ShortString::default(),
-            routing_key: short("queue", &rpc.queue)?,
-            properties: properties.with_reply_to(DIRECT_REPLY_TO.into()),
-            body,
-            mandatory: true,
-        })
+        let routing_key = short("queue", &rpc.queue)?;
+        Ok(Self { exchange: ShortString::default(), routing_key, properties, body, mandatory: true })
+    }
+
+    /// A request whose caller waits this much longer for a reply with this id.
+    pub(crate) fn awaited(self, correlation_id: &str, left: Duration) -> Self {
+        let properties = self.properties.with_correlation_id(ShortString::truncated(correlation_id));
+        Self { properties: properties.with_expiration(left.as_millis().to_string().into()), ..self }
     }
 
     /// The bytes that its properties and headers take on the wire, where they must fit one frame.
@@ -137,20 +88,29 @@ fn compose(message: &Message, body: Bytes, options: PublishOptions) -> Result<(B
 
     let content_type = options.content_type.unwrap_or_else(|| content_type(&message.payload).into());
     let mut properties = BasicProperties::default()
-        .with_delivery_mode(if options.transient { 1 } else { 2 })
+        .with_delivery_mode(if options.persistent == Some(false) { 1 } else { 2 })
         .with_content_type(short("content type", content_type)?)
         .with_message_id(short("message id", options.message_id.unwrap_or_else(new_id))?);
     if !table.inner().is_empty() {
         properties = properties.with_headers(table);
     }
-    if let Some(id) = options.correlation_id {
-        properties = properties.with_correlation_id(short("correlation id", id)?);
+    if options.compression.is_some() && options.content_encoding.is_some() {
+        return Err(Invalid("compression sets the content encoding; choose one of the two".into()));
     }
-    if let Some(name) = options.message_type {
-        properties = properties.with_type(short("message type", name)?);
-    }
-    if let Some(id) = options.app_id {
-        properties = properties.with_app_id(short("app id", id)?);
+    type Setter = fn(BasicProperties, ShortString) -> BasicProperties;
+    let texts: [(_, _, Setter); 7] = [
+        ("correlation id", options.correlation_id, BasicProperties::with_correlation_id),
+        ("reply-to address", options.reply_to, BasicProperties::with_reply_to),
+        ("content encoding", options.content_encoding, BasicProperties::with_content_encoding),
+        ("message type", options.message_type, BasicProperties::with_type),
+        ("app id", options.app_id, BasicProperties::with_app_id),
+        ("user id", options.user_id, BasicProperties::with_user_id),
+        ("cluster id", options.cluster_id, BasicProperties::with_cluster_id),
+    ];
+    for (what, text, set) in texts {
+        if let Some(text) = text {
+            properties = set(properties, short(what, text)?);
+        }
     }
     if let Some(priority) = options.priority {
         properties = properties.with_priority(priority);
@@ -194,7 +154,7 @@ pub(crate) fn check(what: &str, schema: &Schema, text: &[u8]) -> Result<(), Inva
 
 /// Parses `text` and checks it against `schema`. An error calls it `what`.
 pub fn validated<'a>(what: &str, schema: &Schema, text: &'a [u8]) -> Result<json::Document<'a>, Invalid> {
-    let document = json::parse(text).map_err(|error| Invalid(format!("the {what} is not JSON: {error}")))?;
+    let document = json::parse(text).map_err(|error| Invalid(format!("the {what} is {error}")))?;
     schema
         .validate(document.root())
         .map_err(|violation| Invalid(format!("the {what} breaks its schema: {violation}")))?;

@@ -33,6 +33,8 @@ pub const RPC_ERROR_CODE: &str = "x-amqp-contract-error-code";
 pub const REPLY_ON_FAILURE: &str = "x-leveret-reply-on-failure";
 /// Marks a reply as news of a dead letter, and holds the outcome.
 pub const RPC_FAILURE: &str = "x-leveret-failure";
+/// Names the run of `dlq replay` that last sent a message back, so that the run knows it if it fails again.
+pub const REPLAY: &str = "x-leveret-replay";
 
 /// Whether the broker writes this header or routes by it, so that a copy of a message must not carry it.
 pub fn steers_broker(name: &str) -> bool {
@@ -43,7 +45,7 @@ pub fn steers_broker(name: &str) -> bool {
 
 /// Whether the broker, Leveret or tracing owns this header.
 pub fn is_reserved(name: &str) -> bool {
-    const LEVERET: [&str; 13] = [
+    const LEVERET: [&str; 14] = [
         RETRY_COUNT,
         LAST_ERROR,
         FIRST_FAILURE,
@@ -57,6 +59,7 @@ pub fn is_reserved(name: &str) -> bool {
         RPC_ERROR_CODE,
         REPLY_ON_FAILURE,
         RPC_FAILURE,
+        REPLAY,
     ];
     const TRACING: [&str; 3] = ["traceparent", "tracestate", "baggage"];
     const BROKER_PLUGINS: [&str; 5] =

@@ -4,20 +4,33 @@
 
 mod backoff;
 mod broker;
+mod builder;
 mod client;
 mod compose;
 pub mod compression;
+mod error;
 pub mod headers;
+mod intercept;
 mod link;
+mod options;
 mod reply;
 mod sender;
 mod topology;
+mod upkeep;
 
 pub use backoff::Backoff;
 pub use broker::{BrokerOptions, BrokerUrl, ConnectError, Tls, describe};
-pub use client::{CallError, Client, PublishError};
-pub use compose::{CallOptions, Invalid, Outgoing, PublishOptions, validated};
+pub use builder::Builder;
+pub use bytes::Bytes;
+pub use client::Client;
+pub use compose::{Invalid, Outgoing, validated};
+pub use compression::Compression;
+pub use error::{CallError, PublishError};
+pub use intercept::{Call, Next, Publish};
+pub use lapin::types::AMQPValue as HeaderValue;
+pub use leveret_contract::Contract;
 pub use link::Link;
+pub use options::{CallOptions, PublishOptions};
 pub use reply::{Caller, Reply, RpcError};
 pub use sender::{SendError, Sender};
 pub use topology::{DeclareError, Declarer, TopologyMode};

@@ -152,8 +152,9 @@ pub(crate) fn read(rpc: &Rpc, properties: &BasicProperties, body: Vec<u8>) -> Re
             )));
         }
         let ErrorBody { message, data } = error_body()?;
-        return Err(CallError::Rpc(RpcError::new(rpc, code, message, data.map(|data| data.get().as_bytes()))?));
+        let error = RpcError::new(rpc, code, message, data.map(|data| data.get().as_bytes()));
+        return Err(error.map_or_else(CallError::InvalidReply, CallError::Rpc));
     }
-    check_payload("response", &rpc.response.payload, &body)?;
+    check_payload("response", &rpc.response.payload, &body).map_err(CallError::InvalidReply)?;
     Ok(body)
 }

@@ -178,7 +178,9 @@ impl Invocation for Run {
                 Err(CallError::Rpc(RpcError { code, message, data })) => {
                     Ok(Err(DeclaredError { code, message: Some(message), data: Some(data.get().into()) }))
                 }
-                Err(CallError::Invalid(Invalid(cause))) => Err(CallFailure::Invalid(cause)),
+                Err(CallError::Invalid(Invalid(cause)) | CallError::InvalidReply(Invalid(cause))) => {
+                    Err(CallFailure::Invalid(cause))
+                }
                 Err(CallError::Timeout(_)) => Err(CallFailure::Timeout),
                 Err(error @ CallError::HandlerFailed { .. }) => Err(CallFailure::HandlerFailed(error.to_string())),
                 Err(error @ (CallError::Cancelled | CallError::Technical(_))) => {
@@ -199,19 +201,20 @@ fn publish_options(options: sandbox::PublishOptions) -> Result<PublishOptions, I
         priority: options.priority,
         expiration: options.expiration_ms.map(|ms| Duration::from_millis(ms.into())),
         timestamp: options.timestamp,
-        transient: false,
         compression: options.compression.map(|compression| match compression {
             sandbox::Compression::Gzip => Compression::Gzip,
             sandbox::Compression::Deflate => Compression::Deflate,
         }),
         headers: from_guest(options.headers)?,
+        ..PublishOptions::default()
     })
 }
 
 fn call_options(options: Option<sandbox::CallOptions>, time_left: Duration) -> Result<CallOptions, Invalid> {
-    let Some(options) = options else { return Ok(CallOptions { timeout: time_left, ..CallOptions::default() }) };
+    let Some(options) = options else { return Ok(CallOptions::within(time_left)) };
     let timeout = options.timeout_ms.map_or(time_left, |ms| Duration::from_millis(ms.into()).min(time_left));
-    Ok(CallOptions { timeout, priority: options.priority, headers: from_guest(options.headers)? })
+    let (priority, headers) = (options.priority, from_guest(options.headers)?);
+    Ok(CallOptions { timeout: Some(timeout), properties: PublishOptions { priority, headers, ..Default::default() } })
 }
 
 fn from_guest(given: Vec<(String, HeaderValue)>) -> Result<Vec<(String, AMQPValue)>, Invalid> {

@@ -1,14 +1,16 @@
 //! `leveret call`.
 
-use std::io::{Write, stdout};
+use std::io::{IsTerminal, Write, stdout};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Context;
-use leveret_client::{CallError, CallOptions, Client};
+use futures_util::StreamExt;
+use leveret_client::{CallError, CallOptions, Client, PublishOptions};
 use leveret_contract::Payload;
 
 use crate::input::InputArgs;
+use crate::logging::printable;
+use crate::output::{interruption, json_line};
 use crate::project::{BrokerArgs, Project, named};
 
 #[derive(clap::Args)]
@@ -25,33 +27,54 @@ pub struct Args {
     /// The priority
     #[arg(long, value_name = "N")]
     priority: Option<u8>,
+    /// How many calls wait for their replies at once. Responses are printed in the input's order
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    concurrency: u16,
 }
 
 pub async fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
     let (config, contract) = project.either()?;
     let rpc = named("the contract has no RPC", &args.name, contract.rpcs.iter().map(|(name, found)| (&**name, found)))?;
     let mut records = args.input.records(&rpc.request.payload)?;
-    let client = Client::connect(contract.clone(), args.broker.options(config.as_ref())?).await?;
-    let options = CallOptions { timeout: args.timeout, priority: args.priority, headers: args.input.headers };
+    let defaults = PublishOptions { priority: args.priority, headers: args.input.headers, ..Default::default() };
+    let builder = Client::builder(contract.clone()).defaults(defaults).call_timeout(args.timeout).fail_fast();
+    let client = builder.connect(args.broker.options(config.as_ref())?).await?;
 
-    let calling = async {
-        let mut all_answered = true;
-        while let Some(record) = records.recv().await.transpose()? {
-            match (client.call(&args.name, record.body, options.clone()).await, &rpc.response.payload) {
-                (Ok(response), Payload::Bytes) => stdout().write_all(&response)?,
-                (Ok(response), Payload::Json(_)) => {
-                    writeln!(stdout(), "{}", String::from_utf8_lossy(&response).replace(['\r', '\n'], ""))?
-                }
-                (Err(CallError::Rpc(error)), _) => {
-                    all_answered = false;
-                    writeln!(stdout(), "{}", serde_json::to_value(error)?)?;
-                }
-                (Err(error), _) => return Err(error).with_context(|| format!("line {}", record.line)),
-            }
+    // After a failure no new call is made, and those in flight are heard out.
+    let stopped = interruption()?.child_token();
+    let requests = futures_util::stream::poll_fn(|context| records.poll_recv(context)).take_until(stopped.cancelled());
+    let calls = requests.map(async |record| {
+        let record = record.inspect_err(|_| stopped.cancel())?;
+        let reply = client.call(&args.name, record.body, CallOptions::default()).await;
+        if !matches!(reply, Ok(_) | Err(CallError::Rpc(_))) {
+            stopped.cancel();
         }
-        Ok(super::status(all_answered))
-    };
-    let result = calling.await;
+        anyhow::Ok((record.line, reply))
+    });
+    let mut replies = std::pin::pin!(calls.buffered(args.concurrency.into()));
+
+    let (mut all_answered, mut last_line) = (true, None);
+    while let Some((line, reply)) = replies.next().await.transpose()? {
+        all_answered &= reply.is_ok();
+        last_line = Some(line);
+        match reply {
+            Ok(response) => print(&response, &rpc.response.payload)?,
+            Err(CallError::Rpc(error)) => writeln!(stdout(), "{}", json_line(&serde_json::to_string(&error)?))?,
+            Err(error) => eprintln!("error: line {line}: {}", printable(&error.to_string())),
+        }
+    }
     client.close().await;
-    result
+    if stopped.is_cancelled() {
+        let after = last_line.map(|line| format!(" after the one on line {line}")).unwrap_or_default();
+        eprintln!("stopped: no request{after} was sent");
+    }
+    Ok(super::status(all_answered && !stopped.is_cancelled()))
+}
+
+fn print(response: &[u8], payload: &Payload) -> std::io::Result<()> {
+    match payload {
+        Payload::Json(_) => writeln!(stdout(), "{}", json_line(&String::from_utf8_lossy(response))),
+        Payload::Bytes if stdout().is_terminal() => writeln!(stdout(), "{}", response.escape_ascii()),
+        Payload::Bytes => stdout().write_all(response).and_then(|()| stdout().flush()),
+    }
 }
