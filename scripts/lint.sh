@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 # Templates hold placeholders; the tests of `leveret new` check what they become.
-sources() { git ls-files --cached --others --exclude-standard -- "$@" ':!*/templates/*'; }
+sources() { git ls-files --cached --others --exclude-standard -- "$@" | sed '\,/templates/,d'; }
 
 step() {
   echo "+ $*"
