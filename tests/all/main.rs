@@ -2,11 +2,14 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking, as the test does")]
 
 mod bare_python;
+mod capabilities;
 mod commands;
 mod decoding;
 mod harness;
 mod lifecycle;
 mod limits;
+mod middleware;
+mod outbound_http;
 mod publishing;
 mod retries;
 mod routing;

@@ -36,6 +36,8 @@ pub(crate) struct State {
     pub(crate) limiter: Limiter,
     pub(crate) stalls: Stalls,
     pub(crate) deadline: Instant,
+    /// Whether it has been called for a message, and not just started.
+    pub(crate) has_served: bool,
     invocation: Option<Arc<dyn Invocation>>,
     output: usize,
     output_limit: usize,
@@ -58,6 +60,7 @@ impl Instance {
             wasi: system::context(&settings.grants, &console)?,
             hooks: Hooks::new(gateway.clone(), console.clone()),
             deadline: Instant::now(),
+            has_served: false,
             invocation: None,
             output: 0,
             output_limit: settings.limits.output,
@@ -87,7 +90,7 @@ impl Instance {
     pub(crate) fn end(&mut self) {
         let state = self.store.data_mut();
         state.console.end();
-        state.invocation = None;
+        state.has_served |= state.invocation.take().is_some();
     }
 }
 

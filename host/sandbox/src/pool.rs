@@ -83,7 +83,7 @@ impl Pool {
 
     pub(crate) async fn run<J: Job>(&self, job: &J, invocation: &Arc<dyn Invocation>) -> Result<J::Output, Worn> {
         let instance = self.idle.lock().pop_back().filter(|_| !invocation.is_rerun());
-        let used = instance.is_some();
+        let used = instance.as_ref().is_some_and(|instance| instance.store.data().has_served);
         match self.run_on(instance, job, Some(invocation)).await {
             Run::Returned(output) => Ok(output),
             Run::Exhausted(_) if used => Err(Worn),

@@ -43,13 +43,22 @@ pub fn leveret_binary() -> &'static Path {
 
 /// The component built from the crate `tests/guests/NAME`, against the WIT that `leveret wit` gives for it.
 pub fn rust_guest(name: &str) -> PathBuf {
-    once(name, |source, component| {
+    rust_component(&checkout().join("tests/guests").join(name))
+}
+
+/// The component built from the crate in this folder, which has the crate's name.
+pub fn rust_component(source: &Path) -> PathBuf {
+    let name = source.file_name().unwrap().to_str().unwrap();
+    once(name, |_, component| {
         let target = std::env::var_os("LEVERET_GUEST_TARGET_DIR").map_or(target_dir().join("guests"), PathBuf::from);
         fs::create_dir_all(&target).unwrap();
         // Another run may share the folder, and must not replace the build before it is copied.
         let lock = File::create(target.join("tests.lock")).unwrap();
         lock.lock().unwrap();
-        write_wit(source);
+        // Middleware has no contract.
+        if source.join("leveret.toml").exists() {
+            write_wit(source);
+        }
         succeed(cargo(&target).args(["build", "--release", "--target", "wasm32-wasip2"]).current_dir(source));
         fs::copy(target.join(format!("wasm32-wasip2/release/{}.wasm", name.replace('-', "_"))), component).unwrap();
     })

@@ -3,18 +3,22 @@
 //! Most tests need only [`Stage`]: the puppet guest, a project around it and a virtual host.
 #![allow(dead_code, unused_imports, reason = "no one test binary uses all of the harness")]
 
+mod authority;
 mod broker;
 mod build;
 mod http;
 mod message;
+mod probe;
 mod process;
 mod project;
 mod stage;
 mod vhost;
 mod wait;
+mod website;
 
+pub use authority::Authority;
 pub use broker::{Broker, Node};
-pub use build::{checkout, leveret_binary, python_guest, rust_guest, succeed};
+pub use build::{checkout, leveret_binary, python_guest, rust_component, rust_guest, succeed};
 pub use http::{Response, http};
 pub use message::Message;
 pub use process::{Output, Process};
@@ -23,6 +27,7 @@ pub use serde_json::{Value, json};
 pub use stage::{Stage, job, job_json};
 pub use vhost::Vhost;
 pub use wait::{block_on, wait_for, wait_until};
+pub use website::Website;
 
 /// Asserts that the text holds each of the parts, and shows the text if not.
 #[track_caller]

@@ -1,0 +1,1 @@
+../puppet/contract.yaml
