@@ -2,10 +2,12 @@
 
 mod build;
 mod commands;
+mod control;
 mod input;
 mod logging;
 mod output;
 mod project;
+mod table;
 
 use std::process::ExitCode;
 

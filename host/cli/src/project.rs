@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use leveret_client::{BrokerOptions, BrokerUrl};
 use leveret_contract::Contract;
+use leveret_worker::Launch;
 use leveret_worker::config::{BrokerConfig, Config};
 
 const DEFAULT_CONFIG: &str = "leveret.toml";
@@ -25,20 +26,19 @@ impl Project {
         self.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))
     }
 
-    /// The config, for commands that need components.
-    pub fn config(&self) -> Result<Config> {
-        let mut config = Config::load(self.config_path())?;
-        if let Some(contract) = &self.contract {
-            config.contract.clone_from(contract);
-        }
-        Ok(config)
+    /// What a worker starts from.
+    pub fn launch(&self, urls: Vec<BrokerUrl>) -> Launch {
+        Launch { config: self.config_path().into(), contract: self.contract.clone(), urls }
     }
 
     /// The config and its contract.
     pub fn both(&self) -> Result<(Config, Arc<Contract>)> {
-        let config = self.config()?;
-        let contract = Contract::load(&config.contract)?;
-        Ok((config, contract.into()))
+        Ok(self.launch(Vec::new()).read()?)
+    }
+
+    /// Where a running host's control socket is.
+    pub fn state_folder(&self) -> Result<PathBuf> {
+        Ok(Config::state_folder(self.config_path())?)
     }
 
     /// The contract, and the config unless `--contract` stands in for it.
@@ -59,9 +59,13 @@ pub struct BrokerArgs {
 }
 
 impl BrokerArgs {
+    pub fn urls(&self) -> Result<Vec<BrokerUrl>> {
+        let urls = self.urls.iter().filter(|url| !url.is_empty()).map(|url| url.parse());
+        urls.collect::<Result<_, String>>().map_err(|cause| anyhow!("--url or AMQP_URL is {cause}"))
+    }
+
     pub fn options(&self, config: Option<&Config>) -> Result<BrokerOptions> {
-        let urls = self.urls.iter().filter(|url| !url.is_empty()).map(|url| url.parse::<BrokerUrl>());
-        let urls = urls.collect::<Result<Vec<_>, _>>().map_err(|cause| anyhow!("--url or AMQP_URL is {cause}"))?;
+        let urls = self.urls()?;
         match config {
             Some(config) => Ok(config.broker.options(&urls)?),
             None => Ok(BrokerConfig::default_options(&urls)),

@@ -2,7 +2,8 @@
 
 use leveret_contract::{Backoff, DeadLetter, Queue, QueueKind, Retry};
 
-use crate::FailureKind;
+use crate::flow::Sign;
+use crate::{FailureKind, Outcome};
 
 /// What to do with a failed message.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -26,6 +27,16 @@ pub(crate) fn decide(kind: FailureKind, retries: u32, queue: &Queue) -> Action<'
         (Retry::TtlBackoff(backoff), ..) if may_pass => Action::Retry(Some(backoff)),
         (.., Some(dead_letter)) if dead_letter.annotate => Action::DeadLetter(dead_letter),
         _ => Action::Reject,
+    }
+}
+
+/// What an outcome tells the breaker.
+pub(crate) fn sign(outcome: &Outcome, retries: u32, queue: &Queue) -> Sign {
+    let Outcome::Failed(failure) = outcome else { return Sign::Handled };
+    match (failure.kind, decide(failure.kind, retries, queue)) {
+        (FailureKind::NonRetryable | FailureKind::InvalidMessage, _) => Sign::Silent,
+        (_, Action::Requeue | Action::Retry(_)) => Sign::Faltered,
+        (_, Action::DeadLetter(_) | Action::Reject) => Sign::GaveUp,
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use leveret_sandbox::{Compiled, LoadError, Middleware, Runtime, Settings};
+use leveret_sandbox::{Compiled, Middleware, Runtime, Settings};
 use tokio::sync::OnceCell;
 
 use crate::config::{ComponentConfig, Config, MiddlewareConfig};
-use crate::deployment::{BUILD_IT, compile_file};
+use crate::loader::File;
 use crate::{DeployError, Loader};
 
 /// What handlers may do to the world, of all that the config grants them.
@@ -22,8 +22,8 @@ pub enum Effects {
 }
 
 /// Loads each thing when a component first needs it, so that a command needs only the variables that it uses.
-pub(crate) struct Extensions<'a> {
-    config: &'a Config,
+pub(crate) struct Extensions {
+    config: Arc<Config>,
     runtime: Arc<Runtime>,
     effects: Effects,
     common_middleware: OnceCell<Vec<Arc<Middleware>>>,
@@ -35,8 +35,8 @@ pub(crate) struct Attached {
     pub(crate) middleware: Vec<Arc<Middleware>>,
 }
 
-impl<'a> Extensions<'a> {
-    pub(crate) fn new(config: &'a Config, runtime: &Arc<Runtime>) -> Self {
+impl Extensions {
+    pub(crate) fn new(config: Arc<Config>, runtime: &Arc<Runtime>) -> Self {
         Self { config, runtime: runtime.clone(), effects: Effects::All, common_middleware: OnceCell::new() }
     }
 
@@ -59,27 +59,28 @@ impl<'a> Extensions<'a> {
         let mut started = Vec::new();
         for config in list {
             let middleware = self.load(config, config.sandbox.get()?).await?;
-            middleware.warm().await.map_err(|cause| refusal(config, cause))?;
+            middleware.warm().await.map_err(|cause| file_of(config).refusal(cause))?;
             started.push(middleware.into());
         }
         Ok(started)
     }
 
     async fn compile(&self, config: &MiddlewareConfig) -> Result<Compiled, DeployError> {
-        compile_file(&self.runtime, &config.name, &config.path, BUILD_IT).await
+        let file = file_of(config);
+        file.compile(&self.runtime, file.read().await?).await
     }
 
     async fn load(&self, config: &MiddlewareConfig, settings: &Settings) -> Result<Middleware, DeployError> {
         Middleware::load(&self.runtime, &self.compile(config).await?, self.settings(settings))
-            .map_err(|cause| refusal(config, cause))
+            .map_err(|cause| file_of(config).refusal(cause))
     }
 }
 
-fn refusal(config: &MiddlewareConfig, cause: LoadError) -> DeployError {
-    DeployError::Component { name: config.name.clone(), path: config.path.clone(), cause }
+fn file_of(config: &MiddlewareConfig) -> File<'_> {
+    File { name: &config.name, path: &config.path, has_source: false }
 }
 
-impl Loader<'_> {
+impl Loader {
     /// Limits what the handlers and middleware that it loads from now on may do.
     pub fn with_effects(mut self, effects: Effects) -> Self {
         self.extensions.effects = effects;

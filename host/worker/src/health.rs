@@ -10,6 +10,7 @@ pub(crate) struct Health(Mutex<State>);
 #[derive(Debug, Default)]
 struct State {
     phase: Phase,
+    reconnects: u64,
     /// The queues that are not being consumed, with the cause.
     idle: BTreeMap<String, String>,
 }
@@ -32,8 +33,19 @@ impl Health {
     pub(crate) fn consuming(&self, queue: &str) {
         let mut state = self.0.lock();
         if state.idle.remove(queue).is_some() {
+            state.reconnects += 1;
             state.announce_if_ready();
         }
+    }
+
+    /// The queue is not consumed, and that is as it should be.
+    pub(crate) fn excused(&self, queue: &str) {
+        self.0.lock().idle.remove(queue);
+    }
+
+    /// How often a consumer has come back after losing its channel or connection.
+    pub(crate) fn reconnects(&self) -> u64 {
+        self.0.lock().reconnects
     }
 
     /// Logs the cause, unless it is the same as last time.

@@ -81,11 +81,14 @@ impl Settlement<'_> {
 
         let (queue, message_id, kind, reason) =
             (route.queue.name.as_str(), message.id(), failure.kind.name(), &failure.reason);
+        let stats = self.endpoint.map_or(&route.unmatched, |endpoint| &endpoint.stats);
         let attempt = message.retries.saturating_add(1);
         if matches!((action, verdict), (Action::Requeue, _) | (Action::Retry(_), Verdict::Ack)) {
+            stats.count_retry();
             tracing::info!(handler, queue, message_id, attempt, kind, reason, "retrying");
             return verdict;
         }
+        stats.count_dead_letter(failure.kind);
         let fate = if route.queue.dead_letter.is_some() { "dead-lettered" } else { "dropped" };
         tracing::warn!(handler, queue, message_id, attempt, kind, reason, "{fate}");
         self.tell_caller(failure).await;

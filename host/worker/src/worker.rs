@@ -1,29 +1,31 @@
 //! A worker's life: start, serve, drain.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leveret_client::{Backoff, BrokerOptions, Client, DeclareError, Declarer, Link, Sender};
+use leveret_client::{Backoff, BrokerUrl, DeclareError, Declarer, Link, Sender};
 use leveret_contract::Contract;
 use leveret_contract::diagnostic::Diagnostics;
 use tokio::net::TcpListener;
-use tokio::sync::watch;
+use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tokio_util::task::TaskTracker;
 
 use crate::config::Config;
-use crate::consume::{QueueConsumer, Shared};
-use crate::deployment::Deployment;
+use crate::consume::Shared;
 use crate::health::{Health, Phase};
 use crate::outbox::Outbox;
-use crate::{DeployError, Loader, admin};
+use crate::release::{StateError, Store};
+use crate::supervisor::{Staged, Supervisor};
+use crate::{DeployError, Loader, admin, control};
 
-/// Why a worker did not start.
+/// Why a worker did not start, or did not take a reload.
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
-    /// The config lacks a variable.
+    /// The config or the contract has mistakes, or a variable is missing.
     #[error(transparent)]
     Config(#[from] Diagnostics),
     /// A component cannot be used.
@@ -32,6 +34,12 @@ pub enum StartError {
     /// The config has no components.
     #[error("the config has no components, so there is nothing to run; add a [components.NAME] table")]
     NothingToRun,
+    /// The state folder cannot be understood.
+    #[error(transparent)]
+    State(#[from] StateError),
+    /// The versions to run cannot be written down.
+    #[error("{0}")]
+    Record(String),
     /// The admin port cannot be opened.
     #[error("cannot listen on {0}: {1}; change `listen` under [admin]")]
     Admin(SocketAddr, std::io::Error),
@@ -41,21 +49,45 @@ pub enum StartError {
     /// The broker refuses a consumer.
     #[error("cannot consume queue `{0}`: {1}")]
     Consume(String, String),
+    /// These changes cannot be made to a running worker.
+    #[error("{}", .0.join("\n"))]
+    Unreloadable(Vec<String>),
+}
+
+/// What a worker is started from, and reads again on a reload.
+#[derive(Debug, Clone)]
+pub struct Launch {
+    /// The config's file.
+    pub config: PathBuf,
+    /// A contract in place of the config's.
+    pub contract: Option<PathBuf>,
+    /// Brokers in place of the config's.
+    pub urls: Vec<BrokerUrl>,
+}
+
+impl Launch {
+    /// Loads the config and its contract.
+    pub fn read(&self) -> Result<(Config, Arc<Contract>), Diagnostics> {
+        let mut config = Config::load(&self.config)?;
+        if let Some(contract) = &self.contract {
+            config.contract.clone_from(contract);
+        }
+        let contract = Contract::load(&config.contract)?;
+        Ok((config, contract.into()))
+    }
 }
 
 /// A running worker. Once started it outlasts any trouble with the broker.
 pub struct Worker {
-    shared: Arc<Shared>,
-    sender: Arc<Sender>,
-    stop: CancellationToken,
-    drain_timeout: Duration,
-    _admin: Option<AbortOnDropHandle<()>>,
+    supervisor: Arc<Supervisor>,
+    /// The admin port, the control socket and the file watcher, which end with the worker.
+    chores: JoinSet<()>,
 }
 
 /// A worker that has all it needs, and has taken no message yet.
 pub struct Prepared {
     worker: Worker,
-    deployment: Deployment,
+    staged: Staged,
 }
 
 /// How a worker stopped.
@@ -69,54 +101,52 @@ pub enum Stopped {
 
 impl Worker {
     /// Loads every component and then declares the topology, so that a mistake shows before any message is taken.
-    pub async fn prepare(
-        config: &Config,
-        contract: &Arc<Contract>,
-        broker: BrokerOptions,
-    ) -> Result<Prepared, StartError> {
-        let loader = Loader::new(config, contract)?;
+    pub async fn prepare(launch: Launch) -> Result<Prepared, StartError> {
+        let (config, contract) = launch.read()?;
+        let (broker, loader) = (config.broker.options(&launch.urls)?, Loader::new(&config, &contract)?);
         if config.components.is_empty() {
             return Err(StartError::NothingToRun);
         }
-        let health = Arc::<Health>::default();
-        let admin = match *config.admin.get()? {
-            Some(address) => {
-                Some(open_admin(address, &health).await.map_err(|error| StartError::Admin(address, error))?)
-            }
-            None => None,
-        };
+        let (health, mut chores) = (Arc::<Health>::default(), JoinSet::new());
+        if let Some(address) = *config.admin.get()? {
+            let listener = listen(address).await.map_err(|error| StartError::Admin(address, error))?;
+            chores.spawn(admin::serve(listener, health.clone()));
+        }
 
         let link = |role| Arc::new(Link::new(broker.clone(), format!("leveret {} {role}", contract.name)));
         let (link, sender) = (link("consumer"), Arc::new(Sender::new(link("publisher"))));
-        let deployment = loader.deployment(&Arc::new(Client::over(contract.clone(), sender.clone()))).await?;
-        let consumed = deployment.routes.keys().map(String::as_str).collect();
+        let store = Arc::new(Store::open(&config.state)?);
+        let staged = Staged::load(loader, &store, &sender, None).await?;
+        let consumed = staged.deployment.routes.keys().map(String::as_str).collect();
         let declarer = Arc::new(Declarer::new(link.clone(), contract.topology(), &consumed));
         declare_patiently(&declarer, broker.connect_timeout).await?;
 
         let outbox = Outbox::new(sender.clone(), declarer.clone());
-        let shared = Arc::new(Shared {
-            link,
-            declarer,
-            outbox,
-            health,
-            tasks: TaskTracker::new(),
-            abandon: CancellationToken::new(),
-        });
-        let drain_timeout = config.host.get()?.drain_timeout;
-        let worker = Self { shared, sender, stop: CancellationToken::new(), drain_timeout, _admin: admin };
-        Ok(Prepared { worker, deployment })
+        let shared =
+            Shared { link, declarer, outbox, health, tasks: TaskTracker::new(), abandon: CancellationToken::new() };
+        let supervisor = Arc::new(Supervisor::new(launch, shared.into(), sender, store, &staged));
+        Ok(Prepared { worker: Self { supervisor, chores }, staged })
+    }
+
+    /// Starts to apply the contract and the config as they are now. What comes of it is logged.
+    pub fn reload(&mut self) {
+        let supervisor = self.supervisor.clone();
+        while self.chores.try_join_next().is_some() {}
+        self.chores.spawn(async move { drop(supervisor.reload().await) });
     }
 
     /// Takes no more deliveries and finishes those under way, until the drain timeout or `impatience`.
     pub async fn shut_down(self, impatience: impl Future<Output = ()>) -> Stopped {
-        let Shared { health, tasks, abandon, link, .. } = &*self.shared;
+        let Supervisor { shared, sender, stop, .. } = &*self.supervisor;
+        let Shared { health, tasks, abandon, link, .. } = &**shared;
+        let drain_timeout = self.supervisor.deployment().loader.config.host.or_defaults().drain_timeout;
         tracing::info!("draining");
         health.enter(Phase::Draining);
-        self.stop.cancel();
+        stop.cancel();
         tasks.close();
         let stopped = tokio::select! {
             () = tasks.wait() => Stopped::Drained,
-            () = tokio::time::sleep(self.drain_timeout) => Stopped::CutShort,
+            () = tokio::time::sleep(drain_timeout) => Stopped::CutShort,
             () = impatience => Stopped::CutShort,
         };
         if stopped == Stopped::CutShort {
@@ -125,7 +155,7 @@ impl Worker {
             // Acks for what did finish still go out.
             tasks.wait().await;
         }
-        tokio::join!(link.close(), self.sender.link().close());
+        tokio::join!(link.close(), sender.link().close());
         tracing::info!("stopped");
         stopped
     }
@@ -134,23 +164,25 @@ impl Worker {
 impl Prepared {
     /// Subscribes to every queue.
     pub async fn start(self) -> Result<Worker, StartError> {
-        let Self { worker, deployment } = self;
-        for (queue, route) in deployment.routes {
-            let (_, routes) = watch::channel(route);
-            if let Err(cause) = QueueConsumer::start(worker.shared.clone(), routes, worker.stop.child_token()).await {
-                worker.shut_down(std::future::pending()).await;
-                return Err(StartError::Consume(queue, cause));
+        let Self { mut worker, staged } = self;
+        let supervisor = &worker.supervisor;
+        supervisor.install(staged).await?;
+        if supervisor.store.is_owner() {
+            match control::bind(&supervisor.deployment().loader.config.state) {
+                Ok(listener) => drop(worker.chores.spawn(control::serve(listener, supervisor.clone()))),
+                Err(error) => tracing::warn!(%error, "cannot open the control socket; a shorter `state` path may help"),
             }
         }
-        worker.shared.health.enter(Phase::Serving);
+        worker.chores.spawn(supervisor.clone().watch_files());
+        supervisor.shared.health.enter(Phase::Serving);
         Ok(worker)
     }
 }
 
-async fn open_admin(address: SocketAddr, health: &Arc<Health>) -> std::io::Result<AbortOnDropHandle<()>> {
+async fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     let listener = TcpListener::bind(address).await?;
     tracing::info!(address = %listener.local_addr()?, "admin listening");
-    Ok(AbortOnDropHandle::new(tokio::spawn(admin::serve(listener, health.clone()))))
+    Ok(listener)
 }
 
 /// Waits for a broker that is still starting, but not for one that says no.

@@ -28,8 +28,8 @@ pub async fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
     if let Some(config) = &config {
         let loader = Loader::new(config, &contract)?;
         let mut verdicts = Vec::new();
-        for (name, component) in &config.components {
-            verdicts.push(loader.check(name, component).await);
+        for name in config.components.keys() {
+            verdicts.push(loader.check(name).await);
         }
         for middleware in config.all_middleware() {
             verdicts.push(loader.check_middleware(middleware).await);

@@ -3,15 +3,20 @@
 mod build;
 mod call;
 mod check;
+mod deploy;
 mod invoke;
 mod new;
 mod precompile;
 mod publish;
 mod run;
+mod status;
 mod wit;
 
 use std::process::ExitCode;
 
+use leveret_worker::control::Request;
+
+use crate::control;
 use crate::project::Project;
 
 #[derive(clap::Subcommand)]
@@ -32,6 +37,27 @@ pub enum Command {
     Publish(publish::Args),
     /// Call an RPC and print its response
     Call(call::Args),
+    /// Show what a running host serves, and how that goes
+    Status(status::Args),
+    /// Give a running host a component's next version, and wait for its verdict
+    Deploy(deploy::Args),
+    /// Return a component to its previous version, or end its canary
+    Rollback {
+        /// The component, as the config names it
+        component: String,
+    },
+    /// Make a running host apply its contract and config as they are now
+    Reload,
+    /// Make a running host take no more messages for now
+    Pause {
+        /// The components to pause [default: all]
+        components: Vec<String>,
+    },
+    /// Make a paused host take messages again
+    Resume {
+        /// The components to resume [default: all]
+        components: Vec<String>,
+    },
     /// Compile the components into the cache, so that the worker starts at once
     Precompile(precompile::Args),
 }
@@ -47,6 +73,16 @@ impl Command {
             Self::Run(args) => run::run(args, project).await,
             Self::Publish(args) => publish::run(args, project).await,
             Self::Call(args) => call::run(args, project).await,
+            Self::Status(args) => status::run(args, project).await,
+            Self::Deploy(args) => deploy::run(args, project).await,
+            Self::Rollback { component } => control::command(project, Request::Rollback { component }).await,
+            Self::Reload => control::command(project, Request::Reload).await,
+            Self::Pause { components } => {
+                control::command(project, Request::SetPaused { components, paused: true }).await
+            }
+            Self::Resume { components } => {
+                control::command(project, Request::SetPaused { components, paused: false }).await
+            }
             Self::Precompile(args) => precompile::run(args, project).await,
         }
     }

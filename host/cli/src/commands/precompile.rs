@@ -14,8 +14,8 @@ pub async fn run(_: Args, project: &Project) -> anyhow::Result<ExitCode> {
     let (config, contract) = project.both()?;
     let loader = Loader::new(&config, &contract)?;
     let mut all = Vec::new();
-    for (name, component) in &config.components {
-        all.push((name, loader.compile(name, component).await?));
+    for name in config.components.keys() {
+        all.push((name, loader.compile(name).await?));
     }
     for middleware in config.all_middleware() {
         all.push((&middleware.name, loader.compile_middleware(middleware).await?));

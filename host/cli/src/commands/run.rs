@@ -16,6 +16,7 @@ pub struct Args {
 
 pub async fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut hangup = signal(SignalKind::hangup())?;
     let mut signalled = async move || {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -26,14 +27,17 @@ pub async fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
     let most = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
 
-    let (config, contract) = project.both()?;
-    let broker = args.broker.options(Some(&config))?;
     let prepared = tokio::select! {
-        prepared = Worker::prepare(&config, &contract, broker) => prepared?,
+        prepared = Worker::prepare(project.launch(args.broker.urls()?)) => prepared?,
         () = signalled() => return Ok(ExitCode::SUCCESS),
     };
     // Not raced with a signal: from the first subscription on there is work to drain.
-    let worker = prepared.start().await?;
-    signalled().await;
+    let mut worker = prepared.start().await?;
+    loop {
+        tokio::select! {
+            () = signalled() => break,
+            _ = hangup.recv() => worker.reload(),
+        }
+    }
     Ok(super::status(worker.shut_down(signalled()).await == Stopped::Drained))
 }

@@ -10,6 +10,7 @@ use super::reader::{Deferred, Entry, Table};
 use super::references::{References, Role};
 use super::sandbox::read_settings;
 use super::values::{flag, whole};
+use super::{FlowLimits, HostConfig, Rollout};
 
 /// One component of a deployment.
 #[derive(Debug, Clone)]
@@ -31,8 +32,10 @@ pub struct ComponentConfig {
 pub struct Running {
     /// Its limits and grants.
     pub sandbox: Settings,
-    /// How many of its calls run at once.
-    pub concurrency: u16,
+    /// When its calls may start.
+    pub flow: FlowLimits,
+    /// How new versions of it take over.
+    pub rollout: Rollout,
     /// How its queues are consumed.
     pub consumer: ConsumerOptions,
 }
@@ -61,7 +64,7 @@ pub enum Prefetch {
 }
 
 impl ComponentConfig {
-    pub(super) fn read(name: &str, table: &Table<'_>, output: usize, references: &mut References) -> Self {
+    pub(super) fn read(name: &str, table: &Table<'_>, host: &HostConfig, references: &mut References) -> Self {
         let path =
             table.require("path", &format!("\"build/{name}.wasm\"")).and_then(|path| path.path()).unwrap_or_default();
         let source = table.get("source").and_then(|source| source.path());
@@ -77,15 +80,16 @@ impl ComponentConfig {
         let call = references.note(Role::Callee, allow.items("call"));
 
         let running = table.reader.deferred(|| {
-            let mut sandbox = read_settings(name, Section::Component, table, &allow, output);
+            let mut sandbox = read_settings(name, Section::Component, table, &allow, host.output);
             (sandbox.grants.publish, sandbox.grants.call) = (publish, call);
             Running {
                 sandbox,
-                concurrency: table.parse("concurrency", whole(1..=u16::MAX)).unwrap_or(32),
+                flow: FlowLimits::read(table),
+                rollout: Rollout::read(table, host.rollout),
                 consumer: read_consumer(table),
             }
         });
-        Self { path, source, handles, middleware: MiddlewareConfig::read_all(table, output), running }
+        Self { path, source, handles, middleware: MiddlewareConfig::read_all(table, host.output), running }
     }
 }
 

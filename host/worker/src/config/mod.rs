@@ -2,9 +2,11 @@
 
 mod broker;
 mod component;
+mod flow;
 mod middleware;
 mod reader;
 mod references;
+mod rollout;
 mod sandbox;
 mod values;
 mod variables;
@@ -20,11 +22,13 @@ use toml::de::DeTable;
 
 pub use self::broker::BrokerConfig;
 pub use self::component::{ComponentConfig, ConsumerOptions, Prefetch, Running};
+pub use self::flow::FlowLimits;
 pub use self::middleware::MiddlewareConfig;
 pub use self::reader::Deferred;
 use self::reader::{Reader, Table};
 pub use self::references::no_such;
 use self::references::{References, Role};
+pub use self::rollout::{CanaryPolicy, Rollout};
 use self::values::{address, duration, size};
 
 /// A loaded config. Its paths are already joined to the file's folder.
@@ -32,6 +36,8 @@ use self::values::{address, duration, size};
 pub struct Config {
     /// The contract's file.
     pub contract: PathBuf,
+    /// The folder of accepted versions, and of the control socket.
+    pub state: PathBuf,
     /// How to reach the broker.
     pub broker: BrokerConfig,
     /// Where `/healthz` and `/readyz` are served, if anywhere.
@@ -47,7 +53,7 @@ pub struct Config {
 }
 
 /// What holds for the whole host.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct HostConfig {
     /// The folder of compiled code.
     pub cache: Option<PathBuf>,
@@ -59,21 +65,22 @@ pub struct HostConfig {
     pub output: usize,
     /// How long running handlers get to finish on shutdown.
     pub drain_timeout: Duration,
+    /// For components that do not say.
+    pub rollout: Rollout,
 }
 
 impl Config {
     /// Reads a config, and reports every mistake in it that needs no contract to see.
     pub fn load(path: &Path) -> Result<Self, Diagnostics> {
-        let text = std::fs::read_to_string(path).map_err(|error| {
-            let problem = Diagnostic::error(format!("cannot read {}: {error}", path.display()));
-            match error.kind() {
-                std::io::ErrorKind::NotFound => {
-                    problem.help("name the config with `--config FILE`, or start a project with `leveret new`")
-                }
-                _ => problem,
-            }
-        })?;
-        Self::parse(&text, path)
+        Self::parse(&read(path)?, path)
+    }
+
+    /// Only the state folder, so that a mistake elsewhere in the file does not stand between an operator and a rollback.
+    pub fn state_folder(path: &Path) -> Result<PathBuf, Diagnostics> {
+        let (text, source) = (read(path)?, Source::new(path, ""));
+        let (document, _) = DeTable::parse_recoverable(&text);
+        let reader = Reader::new(&source, path.parent().unwrap_or(Path::new("")));
+        Ok(state_folder(&reader.root(document.get_ref()), path))
     }
 
     fn parse(text: &str, path: &Path) -> Result<Self, Diagnostics> {
@@ -83,15 +90,16 @@ impl Config {
         })?;
         let folder = path.parent().unwrap_or(Path::new(""));
         let reader = Reader::new(&source, folder);
-        let config = Self::read(&reader.root(document.get_ref()), folder, source.clone());
+        let config = Self::read(&reader.root(document.get_ref()), path, source.clone());
         let problems = reader.problems();
         if problems.is_empty() { Ok(config) } else { Err(problems) }
     }
 
-    fn read(root: &Table<'_>, folder: &Path, source: Source) -> Self {
+    fn read(root: &Table<'_>, file: &Path, source: Source) -> Self {
         let mut references = References::default();
         let contract =
-            root.get("contract").and_then(|path| path.path()).unwrap_or_else(|| folder.join("contract.yaml"));
+            root.get("contract").and_then(|path| path.path()).unwrap_or_else(|| file.with_file_name("contract.yaml"));
+        let state = state_folder(root, file);
         references.note(Role::ServedElsewhere, root.items("served_elsewhere"));
         let broker = BrokerConfig::read(&root.table("broker"));
         let admin = root.reader.deferred(|| root.table("admin").parse("listen", address));
@@ -99,6 +107,7 @@ impl Config {
             let limits = root.table("limits");
             HostConfig {
                 cache: cache_folder(root.get("cache").and_then(|folder| folder.path())),
+                rollout: Rollout::read(root, Rollout::default()),
                 guest_memory: limits.parse("guest_memory", size),
                 body: limits.parse("body", size).unwrap_or(64 << 20),
                 output: limits.parse("output", size).unwrap_or(64 << 20),
@@ -107,16 +116,36 @@ impl Config {
         });
         let middleware = MiddlewareConfig::read_all(root, host.or_defaults().output);
         let components = root.table("components").into_entries().into_iter().map(|(name, entry)| {
-            let component = ComponentConfig::read(&name, &entry.table(), host.or_defaults().output, &mut references);
+            let component = ComponentConfig::read(&name, &entry.table(), host.or_defaults(), &mut references);
             (name, component)
         });
         let components = components.collect();
-        Self { contract, broker, admin, host, middleware, components, source, references }
+        Self { contract, state, broker, admin, host, middleware, components, source, references }
     }
 }
 
+fn read(path: &Path) -> Result<String, Diagnostic> {
+    std::fs::read_to_string(path).map_err(|error| {
+        let problem = Diagnostic::error(format!("cannot read {}: {error}", path.display()));
+        match error.kind() {
+            std::io::ErrorKind::NotFound => {
+                problem.help("name the config with `--config FILE`, or start a project with `leveret new`")
+            }
+            _ => problem,
+        }
+    })
+}
+
+fn state_folder(root: &Table<'_>, file: &Path) -> PathBuf {
+    let configured = root.get("state").and_then(|path| path.path());
+    variable("LEVERET_STATE_DIR").or(configured).unwrap_or_else(|| file.with_extension("state"))
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
 fn cache_folder(configured: Option<PathBuf>) -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let users = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
     variable("LEVERET_CACHE_DIR").or(configured).or_else(|| Some(users()?.join("leveret/compiled")))
 }

@@ -31,8 +31,6 @@ pub(crate) enum Verdict {
 /// Belongs to one channel for good, so an old delivery can never be settled on a new one.
 pub(super) struct Acks {
     channel: Channel,
-    /// This many owed acks go out without lingering, so that the broker keeps the window full.
-    batch: usize,
     book: Mutex<Book>,
     changed: Notify,
 }
@@ -41,7 +39,25 @@ pub(super) struct Acks {
 struct Book {
     ledger: Ledger,
     rejects: Vec<(Tag, Verdict)>,
+    window: u16,
+    /// Whether the window is being filled for a resize.
+    held: bool,
     pace: Pace,
+}
+
+impl Book {
+    /// This many owed acks go out without lingering, so that the broker keeps the window full.
+    fn batch(&self) -> usize {
+        usize::from(self.window).div_ceil(2)
+    }
+
+    fn is_held(&self) -> bool {
+        self.held && self.pace == Pace::Prompt
+    }
+
+    fn is_due(&self, acks: usize) -> bool {
+        self.pace != Pace::Prompt || (!self.held && (self.ledger.owed() >= acks || !self.rejects.is_empty()))
+    }
 }
 
 /// When verdicts are sent.
@@ -57,8 +73,27 @@ pub(super) enum Pace {
 }
 
 impl Acks {
-    pub(super) fn new(channel: Channel, prefetch: u16) -> Self {
-        Self { channel, batch: usize::from(prefetch).div_ceil(2), book: Mutex::default(), changed: Notify::new() }
+    pub(super) fn new(channel: Channel, window: u16) -> Self {
+        Self { channel, book: Book { window, ..Book::default() }.into(), changed: Notify::new() }
+    }
+
+    /// How many deliveries the broker lets the channel's consumer hold.
+    pub(super) fn window(&self) -> u16 {
+        self.book.lock().window
+    }
+
+    /// Sends nothing more for now. Gives how many deliveries after `boundary`, up to `latest`, stay unsettled.
+    pub(super) fn hold(&self, boundary: Tag, latest: Tag) -> u64 {
+        let mut book = self.book.lock();
+        book.held = true;
+        book.ledger.unsettled(boundary, latest)
+    }
+
+    /// Sends again, in batches that suit this window.
+    pub(super) fn release(&self, window: u16) {
+        let mut book = self.book.lock();
+        (book.held, book.window) = (false, window);
+        self.changed.notify_one();
     }
 
     pub(super) fn record(&self, tag: Tag, verdict: Verdict) {
@@ -67,9 +102,9 @@ impl Acks {
             Verdict::Ack => book.ledger.owe(tag),
             Verdict::Requeue | Verdict::Reject => book.rejects.push((tag, verdict)),
         }
-        let owed = book.ledger.owed();
+        let (owed, batch) = (book.ledger.owed(), book.batch());
         drop(book);
-        if verdict != Verdict::Ack || owed == 1 || owed == self.batch {
+        if verdict != Verdict::Ack || owed == 1 || owed == batch {
             self.changed.notify_one();
         }
     }
@@ -83,12 +118,9 @@ impl Acks {
     /// It must run to its end: a flush that was dropped midway would leave the ledger wrong.
     pub(super) async fn send(&self) -> lapin::Result<()> {
         const SAFE_BURST: usize = 8;
-        let holds = |acks| {
-            move |book: &Book| book.ledger.owed() >= acks || !book.rejects.is_empty() || book.pace != Pace::Prompt
-        };
         let mut burst = 0;
-        while self.until(holds(1)).await == Pace::Prompt {
-            let lingered = timeout(LINGER, self.until(holds(self.batch))).await.is_err();
+        while self.until(|book| book.is_due(1)).await == Pace::Prompt {
+            let lingered = timeout(LINGER, self.until(|book| book.is_due(book.batch()))).await.is_err();
             burst = self.flush(lingered).await?;
         }
         while timeout(WIND_DOWN_INTERVAL, self.until(|book| book.pace == Pace::Last)).await.is_err() {
@@ -114,10 +146,13 @@ impl Acks {
     async fn flush(&self, everything: bool) -> lapin::Result<usize> {
         let (rejects, acks) = {
             let mut book = self.book.lock();
+            if book.is_held() {
+                return Ok(0);
+            }
             let rejects = std::mem::take(&mut book.rejects);
             rejects.iter().for_each(|(tag, _)| book.ledger.forget(*tag));
             let mut acks: Vec<_> = book.ledger.take_run().into_iter().collect();
-            if everything || book.ledger.owed() >= self.batch {
+            if everything || book.ledger.owed() >= book.batch() {
                 acks.extend(book.ledger.take_all());
             }
             (rejects, acks)

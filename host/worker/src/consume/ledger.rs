@@ -44,6 +44,12 @@ impl Ledger {
         self.owed.len()
     }
 
+    /// How many of the deliveries after `boundary`, up to `latest`, the broker has not been told about.
+    pub(super) fn unsettled(&self, boundary: Tag, latest: Tag) -> u64 {
+        let passed_over = self.gaps.iter().chain(&self.owed).filter(|tag| **tag > boundary).count();
+        passed_over as u64 + latest.saturating_sub(self.highest.max(boundary))
+    }
+
     /// One ack for all that is owed before the first unfinished delivery.
     pub(super) fn take_run(&mut self) -> Option<Ack> {
         let gap = self.gaps.first().copied().unwrap_or(Tag::MAX);
@@ -105,6 +111,7 @@ mod tests {
                         prop_assert!(finished.contains(&covered));
                     }
                 }
+                prop_assert_eq!(ledger.unsettled(10, 40), unsettled.range(11..).count() as u64);
                 prop_assert!(flush != 0 || unsettled.is_disjoint(&finished));
             }
         }

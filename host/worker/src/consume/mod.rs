@@ -1,11 +1,17 @@
 //! Keeps one queue consumed, whatever happens to the connection.
+//!
+//! A [`subscription`] is one channel. Its deliveries are taken off the wire by [`receive`], worked on at a
+//! [`desk`], and answered through [`acks`].
 
 mod acks;
+mod desk;
+mod intake;
 mod ledger;
+mod receive;
+mod sizer;
 mod subscription;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use leveret_client::{Backoff, Declarer, Link, describe};
@@ -16,18 +22,20 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::acks::Verdict;
-use self::subscription::{Desk, Ended, Subscription};
-use crate::config::Prefetch;
+use self::desk::Desk;
+use self::intake::{Intake, Window};
+use self::subscription::{Ended, Subscription};
 use crate::deployment::Route;
 use crate::health::Health;
 use crate::outbox::Outbox;
 
-const AUTO_PREFETCH: u16 = 256;
 /// A subscription that lasted this long did not fail for the same reason as the one before.
 const SETTLED: Duration = Duration::from_secs(5);
 /// Enough quick tries for an unreadable message to pass a quorum queue's default delivery limit.
 const QUICK_TRIES: u32 = 128;
 const PROBATION_INTERVAL: Duration = Duration::from_secs(1);
+/// How long a new subscription waits for the old one's unstarted deliveries to be back at the head of the queue.
+const HANDOVER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What all of a worker's consumers share.
 pub(crate) struct Shared {
@@ -45,133 +53,172 @@ pub(crate) struct Shared {
 /// The consumer of one queue.
 pub(crate) struct QueueConsumer {
     shared: Arc<Shared>,
+    queue: String,
     routes: watch::Receiver<Arc<Route>>,
-    stop: CancellationToken,
     backoff: Backoff,
-    /// Failures in a row from a message that lapin cannot parse.
-    ///
-    /// Such a message takes down the whole connection before anyone sees it, and so counts as a failed
-    /// delivery for every message prefetched with it. While this is not zero the consumer is on probation:
-    /// it takes one message at a time on a connection of its own, so that the culprit fails alone.
-    unreadable: u32,
+    /// The first subscription, between [`QueueConsumer::open`] and [`QueueConsumer::start`].
+    opened: Option<Subscription>,
+    probation: Option<Probation>,
+}
+
+/// A message that lapin cannot parse takes down the whole connection before anyone sees it, and so counts
+/// as a failed delivery for every message prefetched with it. After one, a consumer takes one message at a
+/// time on a connection of its own, so that the culprit fails alone.
+#[derive(Clone, Copy)]
+struct Probation {
+    failures: u32,
+    /// The culprit is among this many next messages.
+    suspects: u16,
 }
 
 impl QueueConsumer {
-    /// Subscribes, and from then on keeps subscribed in the background until `stop`.
-    pub(crate) async fn start(
-        shared: Arc<Shared>,
-        routes: watch::Receiver<Arc<Route>>,
-        stop: CancellationToken,
-    ) -> Result<(), String> {
-        let consumer = Self { shared, routes, stop, backoff: Backoff::default(), unreadable: 0 };
-        let first = consumer.subscribe().await?;
-        consumer.shared.clone().tasks.spawn(consumer.run(first));
-        Ok(())
-    }
-
-    async fn run(mut self, mut subscription: Subscription) {
-        let (queue, stop) = (self.route().queue.name.clone(), self.stop.clone());
-        loop {
-            let (began, desk) = (Instant::now(), subscription.desk.clone());
-            let until = async {
-                stop.run_until_cancelled(self.stay(&queue, &desk)).await;
-            };
-            let ended = subscription.serve(&self.routes, until).await;
-            if stop.is_cancelled() {
-                return;
-            }
-            if began.elapsed() >= SETTLED {
-                self.backoff = Backoff::default();
-            }
-            self.note(&queue, ended);
-            match stop.run_until_cancelled(self.resubscribe(&queue)).await {
-                Some(next) => subscription = next,
-                None => return,
-            }
+    /// Subscribes. If this is dropped unstarted, the broker gets back what it delivered meanwhile.
+    pub(crate) async fn open(shared: Arc<Shared>, routes: watch::Receiver<Arc<Route>>) -> Result<Self, String> {
+        let queue = routes.borrow().queue.name.clone();
+        let mut consumer = Self { shared, queue, routes, backoff: Backoff::default(), opened: None, probation: None };
+        if let Some(intake) = consumer.intake() {
+            consumer.opened = Some(consumer.subscribe(intake, None).await?);
         }
+        Ok(consumer)
     }
 
-    /// Reports the queue as consumed, and lasts as long as this subscription should.
-    async fn stay(&self, queue: &str, desk: &Desk) {
-        if self.unreadable == 0 {
-            self.shared.health.consuming(queue);
+    /// Handles deliveries, and keeps subscribed, in the background until `stop`.
+    pub(crate) fn start(mut self, stop: CancellationToken) {
+        self.shared.clone().tasks.spawn(async move {
+            let mut ended = None;
+            while let Some(subscription) = stop.run_until_cancelled(self.next_subscription(ended)).await {
+                ended = Some(self.serve(subscription, &stop).await);
+            }
+            self.shared.health.excused(&self.queue);
+        });
+    }
+
+    async fn serve(&mut self, subscription: Subscription, stop: &CancellationToken) -> Ended {
+        let (began, desk, intake) = (Instant::now(), subscription.desk.clone(), subscription.intake.clone());
+        let stay = async {
+            tokio::select! {
+                () = self.prove(&desk) => {}
+                _ = Intake::other_than(Some(&intake), self.routes.clone()) => {}
+            }
+            // Letting go of an auto-delete queue would delete it with all that it holds.
+            if self.route().queue.auto_delete {
+                std::future::pending().await
+            }
+        };
+        let (ended, winding_down) = subscription.serve(self.routes.clone(), stay, stop.clone()).await;
+
+        if began.elapsed() >= SETTLED {
+            self.backoff = Backoff::default();
+        }
+        match &ended {
+            Ended::Stopped | Ended::Oversized(_) => {
+                self.probation = None;
+                let in_order = self.route().services().all(|service| service.running.flow.concurrency == 1);
+                let _ =
+                    tokio::time::timeout(if in_order { Duration::MAX } else { HANDOVER_PATIENCE }, winding_down).await;
+            }
+            Ended::Cancelled => {
+                self.interrupted("the broker cancelled the consumer, as it does when a queue is deleted")
+            }
+            Ended::Broken(error) if matches!(error.kind(), lapin::ErrorKind::ParsingError(_)) => self.suspect(&desk),
+            Ended::Broken(error) => self.interrupted(&describe(error)),
+        }
+        ended
+    }
+
+    /// Reports the queue as consumed. It ends only on probation: when every suspect has passed, or the queue is empty.
+    async fn prove(&self, desk: &Desk) {
+        let Some(Probation { suspects, .. }) = self.probation else {
+            self.shared.health.consuming(&self.queue);
             return std::future::pending().await;
-        }
-        // Probation ends when a whole window has passed, or the queue has nothing more to give.
+        };
         let mut before = None;
         loop {
             tokio::time::sleep(PROBATION_INTERVAL).await;
-            self.shared.health.consuming(queue);
-            let admitted = desk.admitted.load(Ordering::Relaxed);
-            if admitted > prefetch(&self.route()).into()
-                || (before.replace(admitted) == Some(admitted) && desk.tasks.is_empty())
-            {
+            self.shared.health.consuming(&self.queue);
+            let started = desk.started();
+            if started > suspects.into() || (before.replace(started) == Some(started) && desk.tasks.is_empty()) {
                 return;
             }
         }
     }
 
-    fn note(&mut self, queue: &str, ended: Ended) {
-        let cause = match ended {
-            Ended::Stopped => {
-                (self.unreadable, self.backoff) = (0, Backoff::default());
-                return;
-            }
-            Ended::Cancelled => "the broker cancelled the consumer, as it does when a queue is deleted".into(),
-            Ended::Broken(error) if is_unreadable(&error) => {
-                self.unreadable = self.unreadable.saturating_add(1);
-                if self.route().queue.kind == QueueKind::Quorum && self.unreadable <= QUICK_TRIES {
-                    self.backoff = Backoff::default();
-                }
-                "the broker sent a message that cannot be parsed: its routing key, a property or a header name is not UTF-8, \
-                 or its headers nest too deeply. A quorum queue dead-letters it at its delivery limit; \
-                 from a classic queue it must be removed by hand"
-                    .into()
-            }
-            Ended::Broken(error) => describe(&error),
-        };
-        self.shared.health.interrupted(queue, cause);
+    fn suspect(&mut self, desk: &Desk) {
+        let probation = self.probation.get_or_insert(Probation { failures: 0, suspects: desk.acks.window() });
+        probation.failures = probation.failures.saturating_add(1);
+        if probation.failures <= QUICK_TRIES && self.routes.borrow().queue.kind == QueueKind::Quorum {
+            self.backoff = Backoff::default();
+        }
+        self.interrupted(
+            "the broker sent a message that cannot be parsed: its routing key, a property or a header name is not UTF-8, \
+             or its headers nest too deeply. A quorum queue dead-letters it at its delivery limit; \
+             from a classic queue it must be removed by hand",
+        );
     }
 
-    async fn resubscribe(&mut self, queue: &str) -> Subscription {
+    async fn next_subscription(&mut self, last: Option<Ended>) -> Subscription {
+        if let Some(opened) = self.opened.take() {
+            return opened;
+        }
+        let window = if let Some(Ended::Oversized(window)) = last { Some(window) } else { None };
+        let mut troubled = matches!(last, Some(Ended::Cancelled | Ended::Broken(_)));
         loop {
-            self.backoff.wait().await;
-            // Another queue's trouble must not keep this one idle, so a failed declare does not stop the try.
-            let declared = self.shared.declarer.declare().await;
-            match (self.subscribe().await, declared) {
-                (Ok(subscription), declared) => {
-                    if let Err(error) = declared {
-                        tracing::warn!(queue, %error, "consuming again, but the topology is not as the contract says");
-                    }
+            let mut declared = Ok(());
+            if std::mem::replace(&mut troubled, true) {
+                self.backoff.wait().await;
+                // Another queue's trouble must not keep this one idle, so a failed declare does not stop the try.
+                declared = self.shared.declarer.declare().await;
+            }
+            let intake = match self.intake() {
+                Some(intake) => intake,
+                None => self.sit_out_pause().await,
+            };
+            match (self.subscribe(intake, window).await, declared) {
+                (Ok(subscription), Ok(())) => return subscription,
+                (Ok(subscription), Err(error)) => {
+                    tracing::warn!(queue = self.queue, %error, "consuming again, but the topology is not as the contract says");
                     return subscription;
                 }
-                (Err(_), Err(error)) => self.shared.health.interrupted(queue, error.to_string()),
-                (Err(cause), Ok(())) => self.shared.health.interrupted(queue, cause),
+                (Err(_), Err(error)) => self.interrupted(&error.to_string()),
+                (Err(cause), Ok(())) => self.interrupted(&cause),
             }
         }
     }
 
-    async fn subscribe(&self) -> Result<Subscription, String> {
-        let (shared, route) = (&self.shared, self.route());
-        if self.unreadable == 0 {
-            return Subscription::open(shared, &shared.link, &route, prefetch(&route)).await;
+    async fn sit_out_pause(&self) -> Intake {
+        self.shared.health.excused(&self.queue);
+        loop {
+            if let Some(intake) = Intake::other_than(None, self.routes.clone()).await {
+                return intake;
+            }
         }
-        let own = Link::new(shared.link.options().clone(), format!("leveret {} alone", route.queue.name));
-        Subscription::open(shared, if route.queue.exclusive { &shared.link } else { &own }, &route, 1).await
+    }
+
+    async fn subscribe(&self, intake: Intake, window: Option<u16>) -> Result<Subscription, String> {
+        let Self { shared, queue, .. } = self;
+        if self.probation.is_none() {
+            let window = match (intake.window, window) {
+                (Window::Auto { first, concurrency, ceiling }, Some(size)) => {
+                    Window::Auto { first: size.min(first), concurrency, ceiling }
+                }
+                (window, _) => window,
+            };
+            return Subscription::open(shared, &shared.link, queue, intake, window).await;
+        }
+        let own = Link::new(shared.link.options().clone(), format!("leveret {queue} alone"));
+        let link = if self.route().queue.exclusive { &shared.link } else { &own };
+        Subscription::open(shared, link, queue, intake, Window::Fixed(1)).await
+    }
+
+    fn interrupted(&self, cause: &str) {
+        self.shared.health.interrupted(&self.queue, cause.into());
+    }
+
+    fn intake(&self) -> Option<Intake> {
+        Intake::of(&self.route())
     }
 
     fn route(&self) -> Arc<Route> {
         self.routes.borrow().clone()
     }
-}
-
-fn prefetch(route: &Route) -> u16 {
-    match route.consumer.prefetch {
-        Prefetch::Auto => AUTO_PREFETCH.max(route.concurrency()),
-        Prefetch::Fixed(count) => count,
-    }
-}
-
-fn is_unreadable(error: &lapin::Error) -> bool {
-    matches!(error.kind(), lapin::ErrorKind::ParsingError(_))
 }

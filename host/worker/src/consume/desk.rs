@@ -1,0 +1,110 @@
+//! The deliveries of one channel, from their arrival to their verdicts.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use lapin::Channel;
+use lapin::message::Delivery;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::Shared;
+use super::acks::Acks;
+use super::ledger::Tag;
+use super::sizer::Backlog;
+use crate::decide::sign;
+use crate::deployment::Route;
+use crate::settle::Settlement;
+use crate::{Endpoint, Failure, FailureKind, Message, Outcome};
+
+pub(super) struct Desk {
+    pub(super) shared: Arc<Shared>,
+    pub(super) channel: Channel,
+    pub(super) acks: Acks,
+    /// One for each delivery that has started.
+    pub(super) tasks: TaskTracker,
+    /// The broker has taken every delivery back.
+    pub(super) lost: CancellationToken,
+    arrived: AtomicU64,
+    started: AtomicU64,
+    waiting_bytes: AtomicU64,
+}
+
+impl Desk {
+    pub(super) fn new(shared: Arc<Shared>, channel: Channel, window: u16) -> Self {
+        let (acks, tasks, lost) = (Acks::new(channel.clone(), window), TaskTracker::new(), CancellationToken::new());
+        Self { shared, channel, acks, tasks, lost, arrived: 0.into(), started: 0.into(), waiting_bytes: 0.into() }
+    }
+
+    pub(super) fn note_arrival(&self, size: usize) {
+        self.arrived.fetch_add(1, Relaxed);
+        self.waiting_bytes.fetch_add(size as u64, Relaxed);
+    }
+
+    pub(super) fn started(&self) -> u64 {
+        self.started.load(Relaxed)
+    }
+
+    pub(super) fn backlog(&self) -> Backlog {
+        Backlog {
+            count: self.arrived.load(Relaxed).saturating_sub(self.started()),
+            bytes: self.waiting_bytes.load(Relaxed),
+        }
+    }
+
+    /// Starts deliveries strictly in order, each once its component may take it.
+    pub(super) async fn admit(
+        self: Arc<Self>,
+        mut arrivals: UnboundedReceiver<Delivery>,
+        routes: watch::Receiver<Arc<Route>>,
+    ) {
+        while let Some(delivery) = arrivals.recv().await {
+            let (tag, route) = (delivery.delivery_tag, routes.borrow().clone());
+            let message = Message::delivered(delivery, &route.queue);
+            let endpoint = route.select(message.routing_key()).cloned();
+            let turn = match &endpoint {
+                Some(endpoint) => endpoint.service.flow.turn().await,
+                None => None,
+            };
+            self.started.fetch_add(1, Relaxed);
+            self.waiting_bytes.fetch_sub(message.body.len() as u64, Relaxed);
+            self.tasks.spawn(self.clone().work(tag, message.into(), route, endpoint, turn));
+        }
+    }
+
+    async fn work(
+        self: Arc<Self>,
+        tag: Tag,
+        message: Arc<Message>,
+        route: Arc<Route>,
+        endpoint: Option<Arc<Endpoint>>,
+        turn: Option<OwnedSemaphorePermit>,
+    ) {
+        let outcome = match &endpoint {
+            Some(endpoint) => {
+                let outcome = endpoint.handle(&message).await;
+                endpoint.service.flow.record(sign(&outcome, message.retries, &route.queue));
+                outcome
+            }
+            None => {
+                let (queue, key) = (&route.queue.name, message.routing_key());
+                let reason = format!("no consumer of queue `{queue}` matches the routing key {key:?}");
+                Outcome::Failed(Failure::new(FailureKind::InvalidMessage, reason))
+            }
+        };
+        // The message will be run again, so anything sent for this run would be a duplicate.
+        if !self.channel.status().connected() {
+            return;
+        }
+        let settlement =
+            Settlement { outbox: &self.shared.outbox, route: &route, endpoint: endpoint.as_deref(), message: &message };
+        tokio::select! {
+            biased;
+            verdict = settlement.settle(outcome, turn) => self.acks.record(tag, verdict),
+            () = self.lost.cancelled() => {}
+        }
+    }
+}
