@@ -100,15 +100,19 @@ impl Node {
         }
     }
 
+    /// The member or item that one token of a JSON pointer names.
+    pub fn step(&self, token: &str) -> Option<&Self> {
+        match &*self.content {
+            Content::List(items) => items.get(token.parse::<usize>().ok()?),
+            _ => self.member(token).map(|member| &member.value),
+        }
+    }
+
     /// Where a JSON pointer leads, or as near to it as exists.
     pub fn span_at(&self, pointer: &str) -> Span {
         let mut node = self;
-        for token in pointer.split('/').skip(1) {
-            let child = match &*node.content {
-                Content::List(items) => token.parse().ok().and_then(|index: usize| items.get(index)),
-                _ => node.member(&token.replace("~1", "/").replace("~0", "~")).map(|member| &member.value),
-            };
-            let Some(child) = child else { break };
+        for token in tokens(pointer) {
+            let Some(child) = node.step(&token) else { break };
             node = child;
         }
         node.span
@@ -124,6 +128,16 @@ impl Node {
             Content::Map(_) => "a map".to_owned(),
         }
     }
+}
+
+/// The unescaped steps of a JSON pointer.
+pub(crate) fn tokens(pointer: &str) -> impl Iterator<Item = String> {
+    pointer.split('/').skip(1).map(|token| token.replace("~1", "/").replace("~0", "~"))
+}
+
+/// Writes a value as YAML.
+pub(crate) fn to_yaml(value: &Value) -> Result<String, Diagnostics> {
+    serde_saphyr::to_string(value).map_err(|error| Diagnostic::error(format!("cannot write YAML: {error}")).into())
 }
 
 /// Reads a file that is to be parsed, refusing a huge one without reading all of it.
@@ -161,7 +175,7 @@ pub(crate) fn parse(text: &str, path: &Path) -> Result<(Node, Report), Diagnosti
     };
     match builder.document() {
         Some(root) => Ok((root, builder.report)),
-        None => Err(builder.report.finish().unwrap_or_else(|errors| errors)),
+        None => Err(builder.report.into_errors()),
     }
 }
 

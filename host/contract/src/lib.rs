@@ -1,9 +1,11 @@
 //! Leveret's contracts: the model, loading and checks, topology, schemas and their types. No network, no Wasm.
 
+pub mod asyncapi;
 mod check;
 pub mod diagnostic;
 mod document;
 mod format;
+pub mod graph;
 pub mod json;
 mod load;
 mod model;

@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
+use crate::check::{self, Gap};
 use crate::diagnostic::Diagnostics;
+use crate::document::{self, Node};
 use crate::format::{ContractFile, Form, Key};
 use crate::model::Contract;
-use crate::{check, document, resolve};
+use crate::report::Report;
+use crate::resolve;
 
 impl Contract {
     /// Loads and checks a YAML or JSON file. The error lists everything that is wrong with it.
@@ -15,30 +18,32 @@ impl Contract {
 
     /// Checks a contract's text. The path labels messages, and is what `$ref` is relative to.
     pub fn parse(text: &str, path: &Path) -> Result<Self, Diagnostics> {
-        let (root, mut report) = document::parse(text, path)?;
-        let foreign = ["asyncapi", "openapi"].into_iter().find_map(|key| Some((key, root.member(key)?)));
-        let file = match foreign {
-            Some((key, member)) => {
-                let help = "`leveret asyncapi import FILE` makes a contract from an AsyncAPI document";
-                report.error(member.key_span, format!("this is an `{key}` document, not a contract"), help);
-                None
-            }
-            None => ContractFile::read(&root, &Key { name: path.display().to_string(), span: root.span }, &mut report),
-        };
-        let contract = file.map(|file| {
-            let resolved = resolve::resolve(&file, path, &mut report);
-            check::check(&resolved, &file, &mut report);
-            resolved.contract
-        });
-        let warnings = report.finish()?;
-        match contract {
-            Some(contract) => Ok(Self { warnings, ..contract }),
-            None => Err(warnings),
-        }
+        check_text(text, path).0
     }
 
     /// What is allowed but probably not meant.
     pub fn warnings(&self) -> &Diagnostics {
         &self.warnings
     }
+}
+
+/// Also returns the errors that an import can repair.
+pub(crate) fn check_text(text: &str, path: &Path) -> (Result<Contract, Diagnostics>, Vec<Gap>) {
+    let (root, mut report) = match document::parse(text, path) {
+        Ok(parsed) => parsed,
+        Err(errors) => return (Err(errors), Vec::new()),
+    };
+    let Some(file) = read(&root, path, &mut report) else { return (Err(report.into_errors()), Vec::new()) };
+    let resolved = resolve::resolve(&file, path, &mut report);
+    let gaps = check::check(&resolved, &file, &mut report);
+    (report.finish().map(|warnings| Contract { warnings, ..resolved.contract }), gaps)
+}
+
+fn read(root: &Node, path: &Path, report: &mut Report) -> Option<ContractFile> {
+    if let Some(version) = root.member("asyncapi") {
+        let help = "`leveret asyncapi import FILE` makes a contract from it";
+        report.error(version.key_span, "this is an AsyncAPI document, not a contract", help);
+        return None;
+    }
+    ContractFile::read(root, &Key { name: path.display().to_string(), span: root.span }, report)
 }

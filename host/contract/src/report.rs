@@ -53,8 +53,17 @@ impl Report {
         meant
     }
 
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
     pub fn line(&self, at: Span) -> usize {
         self.source.line(at.start)
+    }
+
+    /// For a caller that has reported why it cannot go on.
+    pub fn into_errors(self) -> Diagnostics {
+        self.finish().unwrap_or_else(|errors| errors)
     }
 
     /// The errors if there are any, and else the warnings, in the file's order.

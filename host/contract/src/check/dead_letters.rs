@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::Checker;
+use super::{Checker, Gap};
 use crate::model::{Contract, DeadLetter, Destination, ExchangeKind, Handler, Queue, QueueKind, Retry};
 use crate::report::{Report, Span};
 use crate::routing::Headers;
@@ -150,6 +150,8 @@ impl<'a> Checker<'a> {
                 arrival.reason.explain()
             );
             let patterns: IndexSet<&str> = lost.iter().map(|(_, arrival)| arrival.pattern).collect();
+            let keys = patterns.iter().copied().map(str::to_owned).collect();
+            self.gaps.borrow_mut().push(Gap::LostDeadLetters { exchange: exchange.clone(), keys });
             report.error(at, message, self.fix_for_lost(dead_letter, &patterns));
         } else if needs_headers {
             let message = format!("dead letters of `{name}` reach a queue only if their headers match a binding");

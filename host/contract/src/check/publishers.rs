@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Checker;
+use super::{Checker, Gap};
 use crate::model::{Handler, Message, Payload, Publisher};
 use crate::report::{Report, Span};
 use crate::routing::{Dispatch, Headers};
@@ -38,6 +38,7 @@ impl Checker<'_> {
             );
             report.warning(at, message, help(&format!("bind a queue to `{alternate}`")));
         } else {
+            self.gaps.borrow_mut().push(Gap::Unroutable { publisher: name.clone() });
             let with_key = if key.is_empty() { String::new() } else { format!(" with the key `{key}`") };
             let message = format!("what `{name}` sends to `{exchange}`{with_key} reaches no queue");
             report.error(at, message, help(&format!("add a consumer with `event: {name}`, bind a queue")));

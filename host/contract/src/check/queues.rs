@@ -1,6 +1,6 @@
 //! Checks that a queue's policy can be carried out, and that its handlers can share it.
 
-use super::Checker;
+use super::{Checker, Gap};
 use crate::format::QueueEntry;
 use crate::model::{Handler, Queue, QueueKind, Retry};
 use crate::report::{Report, Span};
@@ -20,7 +20,7 @@ impl Checker<'_> {
                 self.quorum_arguments(queue, entry, report);
             }
             if let Some(handlers) = self.handlers.get(queue.name.as_str()) {
-                failure_policy(entry, report);
+                self.failure_policy(entry, report);
                 if handlers.len() > 1 {
                     self.sharing(queue, handlers, report);
                 }
@@ -117,21 +117,23 @@ impl Checker<'_> {
             }
         }
     }
-}
 
-/// A consumed queue must say what becomes of a message that fails.
-fn failure_policy(entry: &QueueEntry, report: &mut Report) {
-    let name = &entry.key.name;
-    let dead_letters = entry.dead_letter.is_written() || entry.arguments.get(argument::DEAD_LETTER_EXCHANGE).is_some();
-    if !dead_letters && !entry.on_poison.is_written() {
-        let message = format!("queue `{name}` is consumed, and would lose every message that fails");
-        let help = "add `deadLetter: { exchange: NAME }` to keep them, or `onPoison: drop` if losing them is meant";
-        report.error(entry.key.span, message, help);
-    }
-    if !entry.retry.is_written() {
-        let fate = if dead_letters { "dead-letters" } else { "drops" };
-        let message = format!("queue `{name}` has no retry mode, so a retryable error {fate} the message at once");
-        let help = "add `retry: { mode: ttl-backoff }`, or `retry: { mode: none }` if that is meant";
-        report.warning(entry.key.span, message, help);
+    /// A consumed queue must say what becomes of a message that fails.
+    fn failure_policy(&self, entry: &QueueEntry, report: &mut Report) {
+        let name = &entry.key.name;
+        let dead_letters =
+            entry.dead_letter.is_written() || entry.arguments.get(argument::DEAD_LETTER_EXCHANGE).is_some();
+        if !dead_letters && !entry.on_poison.is_written() {
+            self.gaps.borrow_mut().push(Gap::NoFailurePolicy { queue: name.clone() });
+            let message = format!("queue `{name}` is consumed, and would lose every message that fails");
+            let help = "add `deadLetter: { exchange: NAME }` to keep them, or `onPoison: drop` if losing them is meant";
+            report.error(entry.key.span, message, help);
+        }
+        if !entry.retry.is_written() {
+            let fate = if dead_letters { "dead-letters" } else { "drops" };
+            let message = format!("queue `{name}` has no retry mode, so a retryable error {fate} the message at once");
+            let help = "add `retry: { mode: ttl-backoff }`, or `retry: { mode: none }` if that is meant";
+            report.warning(entry.key.span, message, help);
+        }
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::{Formats, SchemaError, Validator, violation};
 
 /// Keywords that hold a schema or a list of them. The first seven apply to the same value as their parent.
-pub(super) const SUBSCHEMAS: [&str; 16] = [
+pub(crate) const SUBSCHEMAS: [&str; 16] = [
     "allOf",
     "anyOf",
     "oneOf",
@@ -29,7 +29,7 @@ pub(super) const SUBSCHEMAS: [&str; 16] = [
     "contentSchema",
 ];
 /// Keywords that hold schemas by name. The first applies to the same value as its parent.
-pub(super) const NAMED_SUBSCHEMAS: [&str; 4] = ["dependentSchemas", "dependencies", "properties", "patternProperties"];
+pub(crate) const NAMED_SUBSCHEMAS: [&str; 4] = ["dependentSchemas", "dependencies", "properties", "patternProperties"];
 
 /// How many schemas may apply to one value, each inside the last. It bounds the validator's stack.
 const MAX_NESTING: usize = 64;

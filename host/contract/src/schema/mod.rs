@@ -9,7 +9,7 @@ pub(crate) mod graph;
 mod resolve;
 #[cfg(test)]
 mod tests;
-mod upgrade;
+pub(crate) mod upgrade;
 mod violation;
 
 use std::fmt;

@@ -34,7 +34,7 @@ pub(super) fn applies(draft: Draft, schema: &Map<String, Value>, keyword: &str) 
 }
 
 /// Respells the keywords that changed between drafts.
-pub(super) fn respell(schema: &mut Map<String, Value>) {
+pub(crate) fn respell(schema: &mut Map<String, Value>) {
     for (exclusive, inclusive) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
         if let Some(&Value::Bool(is_exclusive)) = schema.get(exclusive) {
             schema.shift_remove(exclusive);

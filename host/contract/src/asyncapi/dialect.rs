@@ -1,0 +1,59 @@
+//! Between JSON Schema 2020-12 and AsyncAPI's dialect, which is draft 7 with a few words from OpenAPI.
+
+use serde_json::{Map, Value};
+
+use crate::schema::graph::{NAMED_SUBSCHEMAS, SUBSCHEMAS};
+use crate::schema::upgrade;
+
+type Object = Map<String, Value>;
+
+/// Keywords that AsyncAPI's tools would misread, and where they travel instead.
+const SET_ASIDE: [(&str, &str); 2] = [("discriminator", "x-leveret-discriminator"), ("$ref", "x-leveret-ref")];
+
+/// Calls `change` on a schema and on each one inside it, innermost first.
+pub(super) fn each_schema(schema: &mut Value, change: &mut impl FnMut(&mut Object)) {
+    let Value::Object(object) = schema else { return };
+    for (keyword, value) in object.iter_mut() {
+        match value {
+            Value::Object(named) if NAMED_SUBSCHEMAS.contains(&keyword.as_str()) => {
+                named.values_mut().for_each(|child| each_schema(child, change));
+            }
+            _ if !SUBSCHEMAS.contains(&keyword.as_str()) => {}
+            Value::Array(list) => list.iter_mut().for_each(|child| each_schema(child, change)),
+            child => each_schema(child, change),
+        }
+    }
+    change(object);
+}
+
+pub(super) fn rename(schema: &mut Object, from: &str, to: &str) {
+    if let Some(value) = schema.shift_remove(from) {
+        schema.insert(to.to_owned(), value);
+    }
+}
+
+/// Respells one schema object whose local references already point into the AsyncAPI document.
+pub(super) fn to_asyncapi(schema: &mut Object) {
+    if schema.contains_key("prefixItems") {
+        rename(schema, "items", "additionalItems");
+        rename(schema, "prefixItems", "items");
+    }
+    for (keyword, aside) in SET_ASIDE {
+        let is_understood = |text: &str| keyword != "$ref" || text.starts_with('#');
+        if !schema.get(keyword).and_then(Value::as_str).is_some_and(is_understood) {
+            rename(schema, keyword, aside);
+        }
+    }
+}
+
+/// Respells one schema object whose references are already resolved.
+pub(super) fn from_asyncapi(schema: &mut Object) {
+    upgrade::respell(schema);
+    SET_ASIDE.into_iter().for_each(|(keyword, aside)| rename(schema, aside, keyword));
+    if schema.get("nullable") == Some(&Value::Bool(true))
+        && let Some(kind @ Value::String(_)) = schema.get_mut("type")
+    {
+        *kind = Value::Array(vec![kind.take(), "null".into()]);
+        schema.shift_remove("nullable");
+    }
+}
