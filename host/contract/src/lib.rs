@@ -3,6 +3,7 @@
 pub mod asyncapi;
 mod check;
 pub mod diagnostic;
+pub mod diff;
 mod document;
 mod format;
 pub mod graph;

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::{DEFINITION_NAME, EXTENSION, UniqueNames, dialect};
+use crate::diagnostic::Diagnostics;
 use crate::model::{
     Arguments, Binding, Contract, Destination, Exchange, Message, Payload, Publisher, Queue, Retry, Rpc,
 };
@@ -43,6 +44,11 @@ pub fn export(contract: &Contract) -> Value {
             "bindings": bindings,
         },
     })
+}
+
+/// As [`export`], written as YAML.
+pub fn export_yaml(contract: &Contract) -> Result<String, Diagnostics> {
+    crate::document::to_yaml(&export(contract))
 }
 
 /// What a channel stands for.

@@ -9,7 +9,7 @@ mod import;
 
 use std::collections::HashMap;
 
-pub use self::export::export;
+pub use self::export::{export, export_yaml};
 pub use self::import::{Import, import};
 
 const EXTENSION: &str = "x-leveret";

@@ -5,13 +5,9 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Checker, Gap};
-use crate::model::{Contract, DeadLetter, Destination, ExchangeKind, Handler, Queue, QueueKind, Retry};
+use crate::model::{DeadLetter, Destination, ExchangeKind, Handler, Queue, QueueKind, Retry};
 use crate::report::{Report, Span};
-use crate::routing::Headers;
-use crate::routing::pattern::{self, Word};
-
-/// Bounds the work for a pattern with many `#`. Two of them need far fewer keys than this.
-const MAX_SAMPLES: usize = 1024;
+use crate::routing::{Headers, Samples, pattern};
 
 /// A set of keys that dead letters may have, and why they may.
 struct Arrival<'a> {
@@ -42,7 +38,7 @@ impl Reason<'_> {
 
 impl<'a> Checker<'a> {
     pub(super) fn dead_letters(&self, report: &mut Report) {
-        let samples = Samples::new(self.contract);
+        let samples = Samples::new(self.contract.bindings.iter().map(|binding| binding.routing_key.as_str()));
         let mut arrivals = self.arrivals();
         let mut onward = IndexMap::new();
         for queue in self.contract.queues.values() {
@@ -184,46 +180,6 @@ impl<'a> Checker<'a> {
         };
         let rekey = if exchange.kind.uses_key() { ", set `deadLetter.routingKey` to a key that is bound" } else { "" };
         format!("{bind}{rekey}, or add `externalConsumers: true` to `deadLetter` if another service binds one")
-    }
-}
-
-/// Stands for all the keys of a pattern with the few that are hardest to route.
-///
-/// Only a wildcard matches a word that no binding names, so whatever routes that word routes any other. And no binding
-/// can tell apart runs of such words that are longer than its count of `*`.
-struct Samples {
-    unnamed_word: String,
-    longest_run: usize,
-}
-
-impl Samples {
-    fn new(contract: &Contract) -> Self {
-        let patterns = || contract.bindings.iter().map(|binding| binding.routing_key.as_str());
-        let named: HashSet<&str> = patterns().flat_map(|pattern| pattern.split('.')).collect();
-        let mut unnamed_word = "anything".to_owned();
-        while named.contains(unnamed_word.as_str()) {
-            unnamed_word.push_str("-else");
-        }
-        let stars = patterns().map(|pattern| pattern::words(pattern).filter(|word| *word == Word::One).count());
-        Self { unnamed_word, longest_run: stars.max().unwrap_or_default() + 1 }
-    }
-
-    fn keys(&self, pattern: &str) -> Vec<String> {
-        let unnamed = self.unnamed_word.as_str();
-        let mut keys: Vec<Vec<&str>> = vec![Vec::new()];
-        for word in pattern::words(pattern) {
-            match word {
-                Word::Literal(literal) => keys.iter_mut().for_each(|key| key.push(literal)),
-                Word::One => keys.iter_mut().for_each(|key| key.push(unnamed)),
-                Word::Any => {
-                    // The empty run goes last, as it makes the least helpful example.
-                    let runs = (1..=self.longest_run).chain([0]).map(|length| vec![unnamed; length]);
-                    let longer = runs.flat_map(|run| keys.iter().map(move |key| [key.as_slice(), &run].concat()));
-                    keys = longer.take(MAX_SAMPLES).collect();
-                }
-            }
-        }
-        keys.into_iter().map(|words| words.join(".")).collect()
     }
 }
 

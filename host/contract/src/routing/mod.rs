@@ -3,6 +3,8 @@
 mod dispatch;
 pub(crate) mod pattern;
 mod router;
+mod samples;
 
 pub use self::dispatch::Dispatch;
 pub(crate) use self::router::{Headers, Router};
+pub(crate) use self::samples::Samples;
