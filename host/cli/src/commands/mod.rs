@@ -1,15 +1,18 @@
 //! One file for each command.
 
+mod asyncapi;
 mod build;
 mod call;
 mod check;
 mod deploy;
+mod diff;
 mod invoke;
 mod new;
 mod precompile;
 mod publish;
 mod run;
 mod status;
+mod topology;
 mod wit;
 
 use std::process::ExitCode;
@@ -58,6 +61,12 @@ pub enum Command {
         /// The components to resume [default: all]
         components: Vec<String>,
     },
+    /// Work with the contract's exchanges, queues and bindings
+    Topology(topology::Args),
+    /// Turn the contract into an AsyncAPI document, or such a document into a contract
+    Asyncapi(asyncapi::Args),
+    /// List the changes between two contracts, and fail unless all are safe
+    Diff(diff::Args),
     /// Compile the components into the cache, so that the worker starts at once
     Precompile(precompile::Args),
 }
@@ -83,6 +92,9 @@ impl Command {
             Self::Resume { components } => {
                 control::command(project, Request::SetPaused { components, paused: false }).await
             }
+            Self::Topology(args) => topology::run(args, project),
+            Self::Asyncapi(args) => asyncapi::run(args, project),
+            Self::Diff(args) => diff::run(&args),
             Self::Precompile(args) => precompile::run(args, project).await,
         }
     }

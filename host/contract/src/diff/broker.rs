@@ -26,7 +26,12 @@ impl Declared {
     fn exchange(exchange: &Exchange) -> Self {
         let Exchange { durable, auto_delete, internal, .. } = *exchange;
         let kind = exchange.kind.as_str().into();
-        let flags = [("type", kind), ("durable", durable.into()), ("autoDelete", auto_delete.into()), ("internal", internal.into())];
+        let flags = [
+            ("type", kind),
+            ("durable", durable.into()),
+            ("autoDelete", auto_delete.into()),
+            ("internal", internal.into()),
+        ];
         Self::new(exchange.external, flags, &exchange.arguments)
     }
 
@@ -40,7 +45,10 @@ impl Declared {
         let show = |value: Option<&Value>| value.map_or("unset".to_owned(), Value::to_string);
         let names = self.options.keys().chain(new.options.keys().filter(|name| !self.options.contains_key(*name)));
         let values = names.map(|name| (name, self.options.get(name), new.options.get(name)));
-        values.filter(|(_, old, new)| old != new).map(|(name, old, new)| format!("`{name}` from {} to {}", show(old), show(new))).collect()
+        values
+            .filter(|(_, old, new)| old != new)
+            .map(|(name, old, new)| format!("`{name}` from {} to {}", show(old), show(new)))
+            .collect()
     }
 }
 
@@ -52,7 +60,9 @@ impl Differ<'_> {
             match versions {
                 Versions::Added => self.safe(&subject, "added"),
                 Versions::Removed(_) => self.safe(&subject, "removed; it stays on a broker until it is deleted"),
-                Versions::Kept(old, new) => self.redeclared(&subject, &Declared::exchange(old), &Declared::exchange(new)),
+                Versions::Kept(old, new) => {
+                    self.redeclared(&subject, &Declared::exchange(old), &Declared::exchange(new))
+                }
             }
         }
 
@@ -64,7 +74,11 @@ impl Differ<'_> {
                 Versions::Removed(_) if is_wait_queue => self.safe(&subject, "no longer used; it empties by itself"),
                 Versions::Removed(queue) if queue.external => self.safe(&subject, "removed; it is someone else's"),
                 Versions::Removed(_) => {
-                    self.breaks(Party::Broker, &subject, "removed, but a broker keeps it and its messages: drain and delete it");
+                    self.breaks(
+                        Party::Broker,
+                        &subject,
+                        "removed, but a broker keeps it and its messages: drain and delete it",
+                    );
                 }
                 Versions::Kept(before, after) => self.redeclared(&subject, before, after),
             }
@@ -86,7 +100,11 @@ impl Differ<'_> {
             _ if differences.is_empty() => {}
             (true, true) => self.safe(subject, format!("it is external, and its description changes {differences}")),
             (false, false) => {
-                self.breaks(Party::Broker, subject, format!("changes {differences}, which needs a new name or a delete"));
+                self.breaks(
+                    Party::Broker,
+                    subject,
+                    format!("changes {differences}, which needs a new name or a delete"),
+                );
             }
         }
     }
@@ -118,7 +136,11 @@ impl Differ<'_> {
             if patterns.get(&link(binding)).is_some_and(takes_all) {
                 self.safe(&describe(binding), "removed, but a wider binding takes its messages");
             } else {
-                self.breaks(Party::Broker, &describe(binding), "removed, but a broker goes on routing by it: unbind it");
+                self.breaks(
+                    Party::Broker,
+                    &describe(binding),
+                    "removed, but a broker goes on routing by it: unbind it",
+                );
             }
         }
         for binding in new.bindings.iter().filter(|binding| !before.contains(&binding.identity())) {

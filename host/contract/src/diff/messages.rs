@@ -16,6 +16,8 @@ struct Uses {
     received: bool,
     /// Publishers or callers send it.
     sent: bool,
+    /// Components that send it give it as a typed value, as they do a payload but not headers.
+    sent_typed: bool,
     /// Services outside the contract read it.
     read_elsewhere: bool,
     /// Handlers answer with it, and callers read it.
@@ -47,7 +49,7 @@ impl<'a> Differ<'a> {
         };
         for (before, after) in kept(&old.publishers, &new.publishers) {
             mark(&before.message, &after.message, &|uses| {
-                uses.sent = true;
+                (uses.sent, uses.sent_typed) = (true, true);
                 uses.read_elsewhere |= before.external_consumers;
             });
         }
@@ -55,7 +57,9 @@ impl<'a> Differ<'a> {
             mark(&before.message, &after.message, &|uses| uses.received = true);
         }
         for (before, after) in kept(&old.rpcs, &new.rpcs) {
-            mark(&before.request, &after.request, &|uses| (uses.sent, uses.received) = (true, true));
+            mark(&before.request, &after.request, &|uses| {
+                (uses.sent, uses.sent_typed, uses.received) = (true, true, true)
+            });
             mark(&before.response, &after.response, &|uses| uses.answered = true);
             for (code, error) in before.errors.iter().filter(|(code, _)| after.errors.contains_key(*code)) {
                 self.error_data(&before.name, code, error.data.as_ref(), after.errors[code].data.as_ref());
@@ -87,15 +91,15 @@ impl<'a> Differ<'a> {
         }
 
         let subject = format!("headers of {subject}");
-        let uses = Uses { answered: false, ..uses };
+        let uses = Uses { answered: false, sent_typed: false, ..uses };
         match (&old.headers, &new.headers) {
             (None, None) => {}
-            (Some(_), None) if uses.received || uses.sent => {
+            (Some(_), None) if uses.received => {
                 self.breaks(Party::Handlers, &subject, "their schema is removed, though components take them typed");
             }
             (Some(_), None) => self.safe(&subject, "their schema is removed"),
             (earlier, Some(schema)) => {
-                let any = Schema::compile(serde_json::json!({ "type": "object" }), Path::new("any"), Formats::Assert);
+                let any = Schema::compile(serde_json::json!({ "type": "object", "properties": {} }), Path::new("any"), Formats::Assert);
                 let Some(earlier) = earlier.as_ref().or(any.as_ref().ok()) else { return };
                 let old = Version { schema: earlier, shape: before.headers(&old.name) };
                 self.schema(&subject, old, Version { schema, shape: after.headers(&new.name) }, uses);
@@ -133,13 +137,15 @@ impl<'a> Differ<'a> {
             match containment {
                 Containment::Yes | Containment::ExceptUndeclared(_) => {}
                 Containment::No(place) => self.breaks(party, subject, format!("it {fault}: {place}")),
-                Containment::Unknown(why) => self.add(Verdict::Unknown(party), subject, format!("whether it {fault}: {why}")),
+                Containment::Unknown(why) => {
+                    self.add(Verdict::Unknown(party), subject, format!("whether it {fault}: {why}"))
+                }
             }
         }
         if let (Some(before), Some(after)) = (old.shape, new.shape) {
             let types::Comparison { input, output } = types::compare(self.old.types(), before, self.new.types(), after);
             let input = input.err().filter(|_| uses.received || uses.answered).map(|misfit| ("takes", misfit));
-            let output = output.err().filter(|_| uses.sent || uses.answered).map(|misfit| ("gives", misfit));
+            let output = output.err().filter(|_| uses.sent_typed || uses.answered).map(|misfit| ("gives", misfit));
             if let Some((verb, misfit)) = input.or(output) {
                 self.breaks(Party::Handlers, subject, format!("a component that {verb} it no longer loads: {misfit}"));
             }
@@ -153,7 +159,9 @@ impl<'a> Differ<'a> {
 fn harmless(old_in_new: &Containment, new_in_old: &Containment) -> String {
     let list = |places: &[String]| places.join(", ");
     match (old_in_new, new_in_old) {
-        (Containment::No(_) | Containment::Unknown(_), _) => "it changes, but nothing uses it in both versions".to_owned(),
+        (Containment::No(_) | Containment::Unknown(_), _) => {
+            "it changes, but nothing uses it in both versions".to_owned()
+        }
         (Containment::ExceptUndeclared(places), _) => {
             format!("it declares {}; only a sender that already uses such a key in another way can fail", list(places))
         }

@@ -58,16 +58,25 @@ impl Differ<'_> {
     fn publisher(&mut self, subject: &str, old: &Publisher, new: &Publisher, routers: &[Router<'_>; 2]) {
         let name = &old.name;
         self.wit_name(subject, self.old.types().publisher_function(name), self.new.types().publisher_function(name));
-        let [reached, still] = routers.each_ref().map(|it| it.route(&old.exchange, &old.routing_key, Headers::Matching).queues);
+        let [reached, still] =
+            routers.each_ref().map(|it| it.route(&old.exchange, &old.routing_key, Headers::Matching).queues);
         let lost = reached.difference(&still).next();
         let address = |it: &Publisher| format!("`{}` with `{}`", it.exchange, it.routing_key);
         if let Some(queue) = &lost {
-            self.breaks(Party::Producers, subject, format!("what is sent to {} no longer reaches `{queue}`", address(old)));
+            self.breaks(
+                Party::Producers,
+                subject,
+                format!("what is sent to {} no longer reaches `{queue}`", address(old)),
+            );
         }
         if address(old) != address(new) {
             let detail = format!("moves from {} to {}", address(old), address(new));
             if old.external_consumers {
-                self.add(Verdict::Unknown(Party::ExternalConsumers), subject, format!("{detail}, past bindings that are not here"));
+                self.add(
+                    Verdict::Unknown(Party::ExternalConsumers),
+                    subject,
+                    format!("{detail}, past bindings that are not here"),
+                );
             } else if lost.is_none() {
                 self.safe(subject, detail);
             }
@@ -81,7 +90,8 @@ impl Differ<'_> {
         let name = &old.name;
         self.wit_name(subject, self.old.types().handler_interface(name), self.new.types().handler_interface(name));
         if old.queue != new.queue {
-            let detail = format!("moves from `{}` to `{}`, and leaves its waiting messages behind", old.queue, new.queue);
+            let detail =
+                format!("moves from `{}` to `{}`, and leaves its waiting messages behind", old.queue, new.queue);
             self.breaks(Party::Broker, subject, detail);
         }
     }
@@ -111,8 +121,12 @@ impl Differ<'_> {
         for (code, versions) in versions(&old.errors, &new.errors) {
             let subject = format!("error `{code}` of {subject}");
             match versions {
-                Versions::Added => self.breaks(Party::Producers, &subject, "added, and callers refuse a code that they do not know"),
-                Versions::Removed(_) => self.breaks(Party::Handlers, &subject, "removed, though a handler can still return it"),
+                Versions::Added => {
+                    self.breaks(Party::Producers, &subject, "added, and callers refuse a code that they do not know")
+                }
+                Versions::Removed(_) => {
+                    self.breaks(Party::Handlers, &subject, "removed, though a handler can still return it")
+                }
                 Versions::Kept(old, new) => {
                     self.wit_name(&subject, before.error_case(name, code), after.error_case(name, code));
                     if old.message != new.message {

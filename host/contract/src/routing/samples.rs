@@ -46,4 +46,3 @@ impl Samples {
         keys.into_iter().map(|words| words.join(".")).collect()
     }
 }
-

@@ -1,7 +1,11 @@
 //! Tests of the crate's public interface, from a contract's text.
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking, as the test does")]
 
+mod asyncapi;
 mod diagnostics;
+mod diff;
 mod files;
+mod graph;
 mod language;
 mod topology;
 

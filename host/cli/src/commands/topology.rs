@@ -1,0 +1,44 @@
+//! `leveret topology`.
+
+use std::io::{Write, stdout};
+use std::process::ExitCode;
+
+use leveret_contract::graph::{self, Notation};
+
+use crate::project::Project;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Draw publishers, exchanges, queues, wait tiers, dead letters and handlers
+    Graph {
+        /// The language of the drawing
+        #[arg(long, value_enum, default_value = "mermaid")]
+        format: Format,
+    },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Mermaid,
+    Dot,
+}
+
+pub fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
+    let (_, contract) = project.either()?;
+    match args.action {
+        Action::Graph { format } => {
+            let notation = match format {
+                Format::Mermaid => Notation::Mermaid,
+                Format::Dot => Notation::Dot,
+            };
+            stdout().write_all(graph::draw(&contract, notation).as_bytes())?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
