@@ -4,6 +4,7 @@
 mod bare_python;
 mod capabilities;
 mod commands;
+mod contracts;
 mod decoding;
 mod harness;
 mod lifecycle;
@@ -12,6 +13,7 @@ mod middleware;
 mod outbound_http;
 mod publishing;
 mod retries;
+mod routability;
 mod routing;
 mod rpc;
 mod settling;

@@ -99,7 +99,11 @@ impl<'a> Differ<'a> {
             }
             (Some(_), None) => self.safe(&subject, "their schema is removed"),
             (earlier, Some(schema)) => {
-                let any = Schema::compile(serde_json::json!({ "type": "object", "properties": {} }), Path::new("any"), Formats::Assert);
+                let any = Schema::compile(
+                    serde_json::json!({ "type": "object", "properties": {} }),
+                    Path::new("any"),
+                    Formats::Assert,
+                );
                 let Some(earlier) = earlier.as_ref().or(any.as_ref().ok()) else { return };
                 let old = Version { schema: earlier, shape: before.headers(&old.name) };
                 self.schema(&subject, old, Version { schema, shape: after.headers(&new.name) }, uses);
@@ -134,9 +138,10 @@ impl<'a> Differ<'a> {
             (uses.read_elsewhere, &new_in_old, Party::ExternalConsumers, "allows values that were not valid"),
         ];
         for (_, containment, party, fault) in demands.into_iter().filter(|(applies, ..)| *applies) {
+            let order = if std::ptr::eq(containment, &old_in_new) { "new against old" } else { "old against new" };
             match containment {
                 Containment::Yes | Containment::ExceptUndeclared(_) => {}
-                Containment::No(place) => self.breaks(party, subject, format!("it {fault}: {place}")),
+                Containment::No(place) => self.breaks(party, subject, format!("it {fault}: {place} ({order})")),
                 Containment::Unknown(why) => {
                     self.add(Verdict::Unknown(party), subject, format!("whether it {fault}: {why}"))
                 }
@@ -168,7 +173,7 @@ fn harmless(old_in_new: &Containment, new_in_old: &Containment) -> String {
         (Containment::Yes, Containment::Yes) => "it changes, but accepts the same values".to_owned(),
         (Containment::Yes, Containment::ExceptUndeclared(places)) => format!("it no longer declares {}", list(places)),
         (Containment::Yes, Containment::No(place) | Containment::Unknown(place)) => {
-            format!("it accepts more, so update workers before senders: {place}")
+            format!("it accepts more, so update workers before senders: {place} (old against new)")
         }
     }
 }

@@ -77,7 +77,7 @@ fn the_export_of_the_example() {
 
 #[test]
 fn version_2_is_read_from_the_side_of_the_service() {
-    insta::assert_snapshot!(listing(&import(
+    let imported = import(
         r##"
 asyncapi: 2.6.0
 info: { title: Parcel Service, version: 2.0.0 }
@@ -98,13 +98,14 @@ components:
         type: object
         properties:
           note: { type: string, nullable: true }
-          size: { type: array, items: [{ type: number }, { type: number }] }"##
-    )));
+          size: { type: array, items: [{ type: number }, { type: number }] }"##,
+    );
+    insta::assert_snapshot!(listing(&imported));
 }
 
 #[test]
 fn version_3_gives_rpcs_shared_queues_and_safe_dead_letters() {
-    insta::assert_snapshot!(listing(&import(
+    let imported = import(
         r##"
 asyncapi: 3.0.0
 info: { title: Prices, version: 1.0.0 }
@@ -121,8 +122,9 @@ channels:
 operations:
   quote: { action: receive, channel: { $ref: "#/channels/quotes" }, reply: { channel: { $ref: "#/channels/answers" } } }
   onRaised: { action: receive, channel: &updates { $ref: "#/channels/updates" }, messages: [{ $ref: "#/channels/updates/messages/raised" }] }
-  onLowered: { action: receive, channel: *updates, messages: [{ $ref: "#/channels/updates/messages/lowered" }] }"##
-    )));
+  onLowered: { action: receive, channel: *updates, messages: [{ $ref: "#/channels/updates/messages/lowered" }] }"##,
+    );
+    insta::assert_snapshot!(listing(&imported));
 }
 
 fn with_payload(payload: &str) -> String {

@@ -1,6 +1,6 @@
 //! Fills the gaps for which `check` would refuse an imported contract, always in the way that keeps messages.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Importer;
 use crate::check::Gap;
@@ -29,12 +29,14 @@ impl Importer<'_> {
     pub(super) fn repair(&mut self, gap: Gap) {
         match gap {
             Gap::Unroutable { publisher } => {
-                self.note(format!("no queue here takes what `{publisher}` sends, so another service is taken to"));
+                self.note(format!("no queue here takes what `{publisher}` sends, so it gets `externalConsumers`"));
                 self.contract["publishers"][publisher]["externalConsumers"] = true.into();
             }
             Gap::NoFailurePolicy { queue } => {
                 let exchange = self.dead_letter_exchange();
-                self.note(format!("queue `{queue}` has no dead-letter exchange, so it gets `{exchange}`"));
+                self.note(format!(
+                    "queue `{queue}` gets the dead-letter exchange `{exchange}`; if it already exists, mark it external"
+                ));
                 self.contract["queues"][queue]["deadLetter"] = json!({ "exchange": exchange });
             }
             Gap::LostDeadLetters { exchange, keys } if !exchange.is_empty() => {
@@ -58,7 +60,7 @@ impl Importer<'_> {
     fn dead_letter_queue(&mut self) -> String {
         let name = format!("{}.dead-letters", self.name());
         if self.contract["queues"].get(&name).is_none() {
-            self.contract["queues"][&name] = Value::Object(serde_json::Map::new());
+            self.contract["queues"][&name] = json!({});
         }
         name
     }
@@ -68,8 +70,6 @@ impl Importer<'_> {
         if self.contract["exchanges"].get(&name).is_none() {
             self.contract["exchanges"][&name] = json!({ "type": "fanout" });
             self.bind(json!({ "queue": name, "exchange": name }));
-            let caveat = "a queue that exists with other arguments cannot be declared: mark it `external: true`";
-            self.note(caveat.to_owned());
         }
         name
     }
