@@ -1,6 +1,6 @@
 //! Between JSON Schema 2020-12 and AsyncAPI's dialect, which is draft 7 with a few words from OpenAPI.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::schema::graph::{NAMED_SUBSCHEMAS, SUBSCHEMAS};
 use crate::schema::upgrade;
@@ -9,6 +9,23 @@ type Object = Map<String, Value>;
 
 /// Keywords that AsyncAPI's tools would misread, and where they travel instead.
 const SET_ASIDE: [(&str, &str); 2] = [("discriminator", "x-leveret-discriminator"), ("$ref", "x-leveret-ref")];
+
+/// Marks an object that stands for the schema `true` or `false`.
+const BOOLEAN: &str = "x-leveret-boolean";
+
+/// A payload must be an object for AsyncAPI's parser, though `true` and `false` are schemas too.
+pub(super) fn as_object(schema: &Value) -> Value {
+    match schema {
+        Value::Bool(true) => json!({ BOOLEAN: true }),
+        Value::Bool(false) => json!({ "not": {}, BOOLEAN: false }),
+        object => object.clone(),
+    }
+}
+
+/// Undoes [`as_object`], unless someone has since written more in the object.
+pub(super) fn from_object(schema: Value) -> Value {
+    [true, false].map(Value::Bool).into_iter().find(|boolean| as_object(boolean) == schema).unwrap_or(schema)
+}
 
 /// Calls `change` on a schema and on each one inside it, innermost first.
 pub(super) fn each_schema(schema: &mut Value, change: &mut impl FnMut(&mut Object)) {

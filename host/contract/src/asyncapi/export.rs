@@ -95,7 +95,7 @@ impl<'a> Exporter<'a> {
         let ids: Vec<String> = graph.definitions.iter().map(|it| &it.key).enumerate().map(id_of).collect();
         let address = |index: usize| format!("#/components/schemas/{}", ids[index]);
         for (index, definition) in graph.definitions.iter().enumerate() {
-            let mut schema = definition.schema.clone();
+            let mut schema = dialect::as_object(&definition.schema);
             dialect::each_schema(&mut schema, &mut |schema| {
                 if let Some(target) = schema.get("$ref").and_then(|to| graph.target(&json!({ "$ref": to }))) {
                     schema.insert("$ref".to_owned(), address(target).into());

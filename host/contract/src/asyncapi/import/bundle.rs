@@ -62,7 +62,7 @@ impl<'a> Bundler<'a> {
             }
             dialect::from_asyncapi(object);
         });
-        outcome.map(|()| copy)
+        outcome.map(|()| dialect::from_object(copy))
     }
 
     fn reference(&mut self, written: &str, from: &Part<'a>, scope: &Part<'a>) -> Result<String> {
