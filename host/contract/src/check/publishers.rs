@@ -6,8 +6,12 @@ use super::{Checker, Gap};
 use crate::model::{Handler, Message, Payload, Publisher};
 use crate::report::{Report, Span};
 use crate::routing::{Dispatch, Headers};
+use crate::schema::{self, Containment};
 
-impl Checker<'_> {
+/// Whether one message's schema accepts all of another's payloads, by their names: sent, then expected.
+type Fits<'a> = HashMap<(&'a str, &'a str), bool>;
+
+impl<'a> Checker<'a> {
     pub(super) fn publishers(&self, report: &mut Report) {
         // A consumer without a key on a shared queue is already an error, and says nothing of what it takes.
         let is_settled = |handlers: &[Handler<'_>]| {
@@ -16,12 +20,13 @@ impl Checker<'_> {
         };
         let settled = self.handlers.iter().filter(|(_, handlers)| is_settled(handlers));
         let dispatches = settled.map(|(queue, handlers)| (*queue, Dispatch::new(handlers))).collect();
+        let mut known_fits = Fits::new();
         for publisher in self.contract.publishers.values() {
             let Some(entry) = self.file.publishers.get(&publisher.name) else { continue };
             if !publisher.external_consumers {
                 self.reaches_a_queue(publisher, entry.routing_key.span, report);
             }
-            self.reaches_handlers(publisher, &dispatches, entry.key.span, report);
+            self.reaches_handlers(publisher, &dispatches, &mut known_fits, entry.key.span, report);
         }
     }
 
@@ -48,8 +53,9 @@ impl Checker<'_> {
     /// Reports the first handler that is wrong for the message; one mistake would otherwise be listed for each queue.
     fn reaches_handlers(
         &self,
-        publisher: &Publisher,
+        publisher: &'a Publisher,
         dispatches: &HashMap<&str, Dispatch>,
+        known_fits: &mut Fits<'a>,
         at: Span,
         report: &mut Report,
     ) {
@@ -63,7 +69,7 @@ impl Checker<'_> {
                         format!("what `{name}` sends reaches queue `{queue}`, where no consumer takes the key `{key}`");
                     return report.error(at, message, "add a consumer for that key, or narrow the queue's bindings");
                 }
-                Some(handler) if doubt.is_none() => doubt = doubt_about(name, sent, handler),
+                Some(handler) if doubt.is_none() => doubt = doubt_about(name, sent, handler, known_fits),
                 Some(_) => {}
             }
         }
@@ -73,7 +79,12 @@ impl Checker<'_> {
     }
 }
 
-fn doubt_about(publisher: &str, sent: &Message, handler: Handler<'_>) -> Option<(String, &'static str)> {
+fn doubt_about<'a>(
+    publisher: &str,
+    sent: &'a Message,
+    handler: Handler<'a>,
+    known_fits: &mut Fits<'a>,
+) -> Option<(String, &'static str)> {
     let (name, expected) = (handler.name(), handler.message());
     if let Handler::Rpc(_) = handler {
         let message =
@@ -81,13 +92,19 @@ fn doubt_about(publisher: &str, sent: &Message, handler: Handler<'_>) -> Option<
         return Some((message, "call the RPC instead, or narrow the bindings of its queue"));
     }
     let fits = sent.name == expected.name
-        || match (&sent.payload, &expected.payload) {
-            (_, Payload::Bytes) => true,
-            (Payload::Bytes, Payload::Json(_)) => false,
-            (Payload::Json(sent), Payload::Json(expected)) => sent.document() == expected.document(),
-        };
+        || *known_fits.entry((&sent.name, &expected.name)).or_insert_with(|| always_fits(sent, expected));
     (!fits).then(|| {
         let message = format!("`{publisher}` sends `{}` to `{name}`, which expects `{}`", sent.name, expected.name);
         (message, "narrow the consumer's key or use one message for both; a payload that breaks its schema is refused")
     })
+}
+
+fn always_fits(sent: &Message, expected: &Message) -> bool {
+    match (&sent.payload, &expected.payload) {
+        (_, Payload::Bytes) => true,
+        (Payload::Bytes, Payload::Json(_)) => false,
+        (Payload::Json(sent), Payload::Json(expected)) => {
+            matches!(schema::compare(sent, expected).old_in_new, Containment::Yes | Containment::ExceptUndeclared(_))
+        }
+    }
 }

@@ -163,3 +163,18 @@ bindings:
 consumers: { work: { queue: work, exchange: events, routingKey: order.#, message: any } }"##,
     );
 }
+
+#[test]
+fn a_consumer_may_take_other_messages_that_its_schema_accepts() {
+    let contract = parse(
+        r##"
+messages:
+  order: { payload: { type: object, required: [id, items] } }
+  identified: { payload: { type: object, required: [id] } }
+exchanges: { events: }
+queues: { audit: { onPoison: drop, retry: { mode: none } } }
+publishers: { placed: { exchange: events, routingKey: placed, message: order } }
+consumers: { audit: { queue: audit, exchange: events, routingKey: "#", message: identified } }"##,
+    );
+    assert!(contract.warnings().is_empty(), "{}", contract.warnings());
+}

@@ -123,7 +123,7 @@ impl<'a> Importer<'a> {
     pub(super) fn bind(&mut self, mut binding: Value) {
         let text = |keys: [&str; 2]| keys.into_iter().find_map(|key| binding.get(key)?.as_str()).unwrap_or_default();
         let source = text(["exchange", "source"]);
-        let label = self.binding_labels.claim(&format!("{source}-to-{}", text(["queue", "destination"])));
+        let label = self.binding_labels.claim(text(["queue", "destination"]));
         if !self.uses_key(source)
             && let Value::Object(binding) = &mut binding
         {
