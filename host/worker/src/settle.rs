@@ -12,6 +12,11 @@ use crate::deployment::Route;
 use crate::outbox::{Outbox, Unacceptable};
 use crate::{Endpoint, Failure, Message, Outcome, Publication, copy};
 
+/// A handler with more output than this keeps its turn until the confirms, so that a slow broker makes the
+/// host hold `concurrency` such outputs and not a whole window of them.
+const SMALL_OUTPUT: usize = 128 << 10;
+const PUBLICATION_OVERHEAD: usize = 1024;
+
 /// One delivery on its way to a verdict.
 pub(crate) struct Settlement<'a> {
     pub(crate) outbox: &'a Outbox,
@@ -46,11 +51,18 @@ impl Settlement<'_> {
         turn: Option<OwnedSemaphorePermit>,
     ) -> Result<(), Invalid> {
         let refused = |what: &str, Unacceptable(cause)| Invalid(format!("the broker will not take {what}: {cause}"));
+        let reply_bytes = match &reply {
+            Some(Reply::Response { body, .. }) => body.len(),
+            Some(Reply::Error(error)) => error.message.len() + error.data.get().len(),
+            _ => 0,
+        };
+        let bytes =
+            reply_bytes + published.iter().map(|each| each.message.body.len() + PUBLICATION_OVERHEAD).sum::<usize>();
         let confirms = try_join_all(published.into_iter().map(|Publication { publisher, message }| {
             let sent = self.outbox.send(message);
             async move { sent.await.map_err(|cause| refused(&format!("a message for `{publisher}`"), cause)) }
         }));
-        drop(turn);
+        let _kept = turn.filter(|_| bytes > SMALL_OUTPUT);
         confirms.await?;
         // Last, so that a caller never hears of a success whose publishes then fail.
         let Some(reply) = reply else { return Ok(()) };

@@ -14,7 +14,7 @@ mod subscription;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leveret_client::{Backoff, Declarer, Link, describe};
+use leveret_client::{Backoff, DeclareError, Declarer, Link, describe};
 use leveret_contract::QueueKind;
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -163,24 +163,35 @@ impl QueueConsumer {
         let window = if let Some(Ended::Oversized(window)) = last { Some(window) } else { None };
         let mut troubled = matches!(last, Some(Ended::Cancelled | Ended::Broken(_)));
         loop {
-            let mut declared = Ok(());
+            let mut refusal = None;
             if std::mem::replace(&mut troubled, true) {
                 self.backoff.wait().await;
-                // Another queue's trouble must not keep this one idle, so a failed declare does not stop the try.
-                declared = self.shared.declarer.declare().await;
+                match self.shared.declarer.declare().await {
+                    Ok(()) => {}
+                    // Another queue's trouble must not keep this one idle.
+                    Err(error @ DeclareError::Refused { .. }) => refusal = Some(error.to_string()),
+                    Err(error) => {
+                        self.interrupted(&error.to_string());
+                        continue;
+                    }
+                }
             }
             let intake = match self.intake() {
                 Some(intake) => intake,
                 None => self.sit_out_pause().await,
             };
-            match (self.subscribe(intake, window).await, declared) {
-                (Ok(subscription), Ok(())) => return subscription,
-                (Ok(subscription), Err(error)) => {
-                    tracing::warn!(queue = self.queue, %error, "consuming again, but the topology is not as the contract says");
+            match self.subscribe(intake, window).await {
+                Ok(subscription) => {
+                    if let Some(error) = refusal {
+                        tracing::warn!(
+                            queue = self.queue,
+                            error,
+                            "consuming again, but the topology is not as the contract says"
+                        );
+                    }
                     return subscription;
                 }
-                (Err(_), Err(error)) => self.interrupted(&error.to_string()),
-                (Err(cause), Ok(())) => self.interrupted(&cause),
+                Err(cause) => self.interrupted(&refusal.unwrap_or(cause)),
             }
         }
     }
