@@ -90,6 +90,12 @@ impl Process {
         })
     }
 
+    /// Waits until stdout holds this text.
+    #[track_caller]
+    pub fn wait_for_output(&self, text: &str) {
+        self.wait_for(&format!("{text:?} on stdout"), || self.stdout.text().contains(text).then_some(()));
+    }
+
     /// Waits until the worker has said `ready` this many times: once for each connection.
     #[track_caller]
     pub fn wait_until_ready(&self, times: usize) {

@@ -28,6 +28,8 @@ pub fn perform(id: &str, script: &str) -> Result<String, HandlerError> {
             "fail" => return Err(HandlerError::Retryable(format!("{text} (attempt {attempt})"))),
             "fail-until" if attempt as usize >= number() => {}
             "fail-until" => return Err(HandlerError::Retryable(format!("too early (attempt {attempt})"))),
+            "need" if std::fs::exists(text).is_ok_and(|exists| exists) => {}
+            "need" => return Err(HandlerError::Retryable(format!("{text} is away"))),
             "refuse" => return Err(HandlerError::NonRetryable(text.into())),
             "answer" => answer = text.into(),
             "not-found" => return Err(declared(AskCode::NotFound(NotFoundData { name: text.into() }), "")),
