@@ -22,6 +22,20 @@ fn a_handler_that_spins_or_sleeps_times_out_and_is_retried() {
 }
 
 #[test]
+fn a_handler_that_passes_its_memory_limit_is_dead_lettered_at_once() {
+    let stage = Stage::new()
+        .contract("queues: { work: { retry: { mode: immediate-requeue } } }")
+        .config(r#"components.puppet.memory = "32MiB""#);
+    let worker = stage.run();
+    stage.send(job("greedy", "allocate 40"));
+    assert_mentions(&stage.dead_letter().last_error(), &["memory", "32"]);
+    stage.send(job("modest", "allocate 20"));
+    worker.wait_for_done("modest");
+    stage.finish(&worker);
+    assert_eq!(worker.runs("greedy"), [1]);
+}
+
+#[test]
 fn a_response_past_the_output_limit_is_dead_lettered() {
     let stage = Stage::new();
     let worker = stage.run();

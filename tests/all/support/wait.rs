@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
 
-/// Generous, since only a failing test waits this long.
-const DEADLINE: Duration = Duration::from_secs(90);
+/// Long enough for a busy machine to compile a Python component. Only a failing test waits it out.
+const DEADLINE: Duration = Duration::from_secs(240);
 
 /// Polls until `attempt` gives a value.
 #[track_caller]
