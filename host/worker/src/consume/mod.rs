@@ -24,7 +24,7 @@ use tokio_util::task::TaskTracker;
 pub(crate) use self::acks::Verdict;
 use self::desk::Desk;
 use self::intake::{Intake, Window};
-use self::subscription::{Ended, Subscription};
+use self::subscription::{Ended, NotOpened, Subscription};
 use crate::deployment::Route;
 use crate::health::Health;
 use crate::outbox::Outbox;
@@ -72,12 +72,16 @@ struct Probation {
 }
 
 impl QueueConsumer {
-    /// Subscribes. If this is dropped unstarted, the broker gets back what it delivered meanwhile.
+    /// Subscribes, and fails only if the broker refuses. If this is dropped unstarted, the broker gets back what it delivered meanwhile.
     pub(crate) async fn open(shared: Arc<Shared>, routes: watch::Receiver<Arc<Route>>) -> Result<Self, String> {
         let queue = routes.borrow().queue.name.clone();
         let mut consumer = Self { shared, queue, routes, backoff: Backoff::default(), opened: None, probation: None };
         if let Some(intake) = consumer.intake() {
-            consumer.opened = Some(consumer.subscribe(intake, None).await?);
+            match consumer.subscribe(intake, None).await {
+                Ok(subscription) => consumer.opened = Some(subscription),
+                Err(NotOpened::Interrupted(cause)) => consumer.interrupted(&cause),
+                Err(NotOpened::Refused(cause)) => return Err(cause),
+            }
         }
         Ok(consumer)
     }
@@ -191,7 +195,9 @@ impl QueueConsumer {
                     }
                     return subscription;
                 }
-                Err(cause) => self.interrupted(&refusal.unwrap_or(cause)),
+                Err(NotOpened::Refused(cause) | NotOpened::Interrupted(cause)) => {
+                    self.interrupted(&refusal.unwrap_or(cause))
+                }
             }
         }
     }
@@ -205,7 +211,7 @@ impl QueueConsumer {
         }
     }
 
-    async fn subscribe(&self, intake: Intake, window: Option<u16>) -> Result<Subscription, String> {
+    async fn subscribe(&self, intake: Intake, window: Option<u16>) -> Result<Subscription, NotOpened> {
         let Self { shared, queue, .. } = self;
         if self.probation.is_none() {
             let window = match (intake.window, window) {

@@ -41,6 +41,14 @@ pub(super) enum Ended {
     Broken(lapin::Error),
 }
 
+/// Why there is no subscription.
+pub(super) enum NotOpened {
+    /// The broker said no to this consumer.
+    Refused(String),
+    /// The connection failed, perhaps over another queue's message.
+    Interrupted(String),
+}
+
 pub(super) struct Subscription {
     pub(super) desk: Arc<Desk>,
     /// What it was opened for.
@@ -71,8 +79,8 @@ impl Subscription {
         queue: &str,
         intake: Intake,
         window: Window,
-    ) -> Result<Self, String> {
-        let connection = link.connection().await.map_err(|error| error.to_string())?;
+    ) -> Result<Self, NotOpened> {
+        let connection = link.connection().await.map_err(|error| NotOpened::Interrupted(error.to_string()))?;
         let opening = async {
             let tap = Tap {
                 channel: connection.create_channel().await?,
@@ -84,10 +92,15 @@ impl Subscription {
             };
             let consumer = tap.consume(window.first()).await?;
             *tap.tag.lock().await = Some(consumer.tag());
-            Ok((tap, consumer))
+            lapin::Result::Ok((tap, consumer))
         };
-        let opened = timeout(link.options().confirm_timeout, opening).await.map_err(|_| "the broker did not answer")?;
-        let (tap, consumer) = opened.map_err(|error| describe(&error))?;
+        let opened = timeout(link.options().confirm_timeout, opening)
+            .await
+            .map_err(|_| NotOpened::Interrupted("the broker did not answer".into()))?;
+        let (tap, consumer) = opened.map_err(|error| match error.is_amqp_soft_error() {
+            true => NotOpened::Refused(describe(&error)),
+            false => NotOpened::Interrupted(describe(&error)),
+        })?;
         let desk = Arc::new(Desk::new(shared.clone(), tap.channel.clone(), window.first()));
         Ok(Self { desk, intake, window, tap, consumer, connection })
     }
