@@ -20,3 +20,4 @@ mod routing;
 mod rpc;
 mod settling;
 mod support;
+mod types;

@@ -6,6 +6,7 @@
 mod authority;
 mod broker;
 mod build;
+mod echo;
 mod http;
 mod message;
 mod probe;
@@ -19,6 +20,7 @@ mod website;
 pub use authority::Authority;
 pub use broker::{Broker, Node};
 pub use build::{checkout, leveret_binary, python_guest, rust_component, rust_guest, succeed};
+pub use echo::{Echo, batch_contract, parsed_wit, same_json};
 pub use http::{Response, http};
 pub use message::Message;
 pub use process::{Output, Process};

@@ -86,7 +86,7 @@ impl Chooser {
         match ty {
             Type::Bool => node.as_boolean().is_some(),
             Type::Integer(integer) => json::integer(node).is_some_and(|it| integer.width.range().contains(&it)),
-            Type::F64 => node.is_number(),
+            Type::F64 => json::float(node).is_some(),
             Type::String => node.is_string(),
             Type::List(_) => node.as_array().is_some(),
             Type::Tuple(elements) => node.as_array().is_some_and(|array| array.len() == elements.len()),
@@ -109,7 +109,7 @@ impl Chooser {
         } else if let Some(array) = node.as_array() {
             array.elements().enumerate().all(|(at, value)| keeps(element(ty, at), element(other, at), value))
         } else {
-            true
+            !node.is_number() || self.admits(ty, node) || !self.admits(other, node)
         }
     }
 
