@@ -225,7 +225,7 @@ pub(super) fn unescape(step: &str) -> String {
 }
 
 /// Changes every schema in a document, inner ones first.
-pub(super) fn edit(schema: &mut Value, change: &mut impl FnMut(&mut Value)) {
+pub(crate) fn edit(schema: &mut Value, change: &mut impl FnMut(&mut Value)) {
     for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
         match value {
             Value::Object(named) if keyword == "$defs" || NAMED_SUBSCHEMAS.contains(&keyword.as_str()) => {

@@ -117,7 +117,7 @@ pub fn squash(name: &str) -> String {
 }
 
 /// A name, then 24 bits of the seed's FNV-1a hash.
-fn suffixed(name: &str, seed: &str) -> String {
+pub(super) fn suffixed(name: &str, seed: &str) -> String {
     let hash = seed.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
     format!("{name}-x{:06x}", (hash >> 24) ^ (hash & 0xff_ffff))
 }

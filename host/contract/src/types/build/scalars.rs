@@ -8,10 +8,10 @@ use super::{Builder, MAX_SIZE, Site};
 use crate::types::names::Role;
 use crate::types::{EnumCase, Integer, Kind, Type};
 
-pub(super) fn integer(alternatives: &[&Alternative<'_>]) -> Type {
+pub(super) fn integer(alternatives: &[&Alternative<'_>]) -> Integer {
     let ranges = alternatives.iter().map(|alternative| bounds(&alternative.merged));
     let (min, max) = ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((i128::MIN, i128::MAX));
-    Type::Integer(Integer::between(min, max))
+    Integer::between(min, max)
 }
 
 fn bounds(merged: &Merged<'_>) -> (i128, i128) {

@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 
 use super::reader::{Alternative, Merged};
 use super::{Builder, Site, scalars};
-use crate::types::names::{Claim, Role, distinct};
+use crate::schema::{graph, is_annotation};
+use crate::types::names::{Claim, Role, distinct, suffixed};
 use crate::types::select::Selector;
-use crate::types::{Case, Kind, Matcher, Type};
+use crate::types::{Case, Kind, Matcher, Type, Width};
 
 /// What becomes one case: an object, an array, or all the alternatives of another kind.
 struct Group<'a, 'b> {
@@ -58,7 +59,7 @@ impl<'a> Builder<'a> {
         let docs = group.sole().and_then(|sole| sole.docs).or_else(|| merged.text("description"));
         match group.kind {
             Some(JsonType::Boolean) => Type::Bool,
-            Some(JsonType::Integer) => scalars::integer(&group.alternatives),
+            Some(JsonType::Integer) => Type::Integer(scalars::integer(&group.alternatives)),
             Some(JsonType::Number) => Type::F64,
             Some(JsonType::String) => self.string(&group.alternatives, docs, site),
             Some(JsonType::Array) => self.array(merged, site),
@@ -147,18 +148,17 @@ impl<'a> Builder<'a> {
             Some(JsonType::Object) if objects > 1 && !required.is_empty() => required.join(" "),
             Some(JsonType::Object) if objects > 1 => first_property.unwrap_or_else(|| "object".to_owned()),
             Some(JsonType::Array) if arrays > 1 => format!("{} array", self.element_name(merged)),
+            Some(JsonType::Integer) if is_large(group.alternatives[0]) => "large integer".to_owned(),
             Some(kind) => kind.to_string(),
             None => "json".to_owned(),
         };
         let label = group.label().map(str::to_owned);
         let texts = if tag.is_some() || label.is_some() { [tag, label] } else { [Some(by_type), None] };
-        let mut own = json!(group.alternatives[0].branches);
-        own.sort_all_objects();
-        let seed = match &texts {
-            [Some(tag), _] if group.tag.is_some() => format!("{tag} {required:?}"),
-            _ => format!("{:?} {own}", group.kind.map(|kind| kind.to_string())),
-        };
-        Claim { choices: texts.iter().flatten().map(|text| Role::Case.plain(text)).collect(), seed, rank: 0 }
+        let mut choices: Vec<_> = texts.iter().flatten().map(|text| Role::Case.plain(text)).collect();
+        // Suffixes come from as little of the branch as tells it from the others, so that few edits change them.
+        let [outline, rules, seed] = descriptions(group);
+        choices.extend([outline, rules].map(|seed| suffixed(&choices[0], &seed)));
+        Claim { choices, seed, rank: 0 }
     }
 
     fn element_name(&mut self, array: &Merged<'a>) -> String {
@@ -167,6 +167,27 @@ impl<'a> Builder<'a> {
         let fixed = array.all("prefixItems").next().map(|_| "fixed");
         fixed.or(label).or_else(|| self.reader.merge(&items).text("type")).unwrap_or("any").to_owned()
     }
+}
+
+/// A group's branches in three degrees of detail: the types of what they require, all rules for that, and everything.
+fn descriptions(group: &Group<'_, '_>) -> [String; 3] {
+    const OUTLINE: [&str; 8] = ["type", "const", "required", "properties", "items", "prefixItems", "allOf", "$ref"];
+    let mut branches = json!({ "allOf": group.alternatives[0].branches, "type": group.kind.map(|it| it.to_string()) });
+    branches.sort_all_objects();
+    let everything = branches.to_string();
+    let mut keeping = |keeps: fn(&str) -> bool| {
+        graph::edit(&mut branches, &mut |schema| {
+            let required: HashSet<_> = graph::required(schema).map(str::to_owned).collect();
+            let Value::Object(schema) = schema else { return };
+            schema.retain(|keyword, _| keeps(keyword));
+            if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+                properties.retain(|key, _| required.contains(key));
+            }
+        });
+        branches.to_string()
+    };
+    let rules = keeping(|keyword| !is_annotation(keyword));
+    [keeping(|keyword| OUTLINE.contains(&keyword)), rules, everything]
 }
 
 fn group<'a, 'b>(alternatives: &'b [Alternative<'a>]) -> Vec<Group<'a, 'b>> {
@@ -180,17 +201,26 @@ fn group<'a, 'b>(alternatives: &'b [Alternative<'a>]) -> Vec<Group<'a, 'b>> {
             _ => vec![None],
         };
         for kind in kinds {
-            let stands_alone = matches!(kind, Some(JsonType::Object | JsonType::Array));
+            let apart = match kind {
+                Some(JsonType::Object | JsonType::Array) => index,
+                // No one type holds both these and negative integers.
+                Some(JsonType::Integer) => usize::from(is_large(alternative)),
+                _ => 0,
+            };
             let new = Group { kind, alternatives: Vec::new(), tag: None };
-            groups.entry((kind, stands_alone.then_some(index))).or_insert(new).alternatives.push(alternative);
+            groups.entry((kind, apart)).or_insert(new).alternatives.push(alternative);
         }
     }
-    // A float would take an integer too, so the integer's case is tried first.
-    let position = |kind| groups.get_index_of(&(Some(kind), None));
-    if let (Some(number), Some(integer)) = (position(JsonType::Number), position(JsonType::Integer)) {
-        groups.move_index(integer, number.min(integer));
+    // A float would take an integer too, so the integers' cases are tried first.
+    let last_integer = groups.values().rposition(|group| group.kind == Some(JsonType::Integer));
+    if let (Some(number), Some(integer)) = (groups.get_index_of(&(Some(JsonType::Number), 0)), last_integer) {
+        groups.move_index(number, number.max(integer));
     }
     groups.into_values().collect()
+}
+
+fn is_large(integer: &Alternative<'_>) -> bool {
+    scalars::integer(&[integer]).width == Width::U64
 }
 
 /// Whether one object might match two cases that each declare something that the other does not.
