@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking, as the test does")]
 
 mod asyncapi;
+mod schemas;
 #[path = "../all/support/mod.rs"]
 mod support;
 

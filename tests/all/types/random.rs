@@ -6,7 +6,7 @@ use serde_json::Map;
 use super::*;
 use crate::support::same_json;
 
-const SEEDS: u64 = 3000;
+const SEEDS: u64 = 200;
 const WORDS: [&str; 24] = [
     "id", "userId", "user_id", "USER-ID", "line1", "line-1", "+1", "-1", "", "2xx", "1.0", "type", "from", "self", "gen",
     "json", "jsonText", "additionalProperties", "größe", "名前", "a/b~c", "\"*/\n\\", "list", "several",

@@ -2,7 +2,6 @@
 
 use std::sync::OnceLock;
 
-use jsonschema::JsonType;
 use leveret_contract::json::{self, Array, Node, Object, Read};
 use leveret_contract::types::plan::{Absent, FieldInput, Input, InputPlan, MapInput, RecordInput};
 use leveret_contract::types::{JSON_FIELD, Type, TypeModel, Width};
@@ -34,8 +33,8 @@ impl Lowering {
         let unfit = |wit| unfit(node, wit);
         Ok(match input {
             Input::Bool => Val::Bool(node.as_boolean().ok_or_else(|| unfit("bool"))?),
-            Input::Integer(width) => integer(*width, node).ok_or_else(|| unfit(width.name()))?,
-            Input::F64 => Val::Float64(json::float(node).ok_or_else(|| unfit("f64"))?),
+            Input::Integer(width) => integer(*width, node).ok_or_else(|| inexact(width.name()))?,
+            Input::F64 => Val::Float64(json::float(node).ok_or_else(|| inexact("f64"))?),
             Input::String => Val::String(node.as_string().ok_or_else(|| unfit("string"))?.into_owned()),
             Input::Json => {
                 let mut text = Vec::new();
@@ -160,6 +159,10 @@ fn integer(width: Width, node: Node<'_>) -> Option<Val> {
 
 #[cold]
 fn unfit(node: Node<'_>, wit: &str) -> ConvertError {
-    let exactly = if node.json_type() == JsonType::Number { " exactly" } else { "" };
-    ConvertError::new(format!("the handler's `{wit}` cannot hold this {}{exactly}", node.json_type()))
+    ConvertError::new(format!("the handler's `{wit}` cannot hold this {}", node.json_type()))
+}
+
+#[cold]
+fn inexact(wit: &str) -> ConvertError {
+    ConvertError::new(format!("the handler's `{wit}` cannot hold this number exactly"))
 }
