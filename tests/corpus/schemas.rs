@@ -56,13 +56,15 @@ fn echo_project(folders: &[PathBuf]) -> (Project, Contract) {
     project.write("contract.yaml", contract.to_string());
     let contract = Contract::load(&project.path("contract.yaml")).unwrap();
 
-    let mut code = r#"wit_bindgen::generate!({ world: "corpus", generate_all }); struct Echo; export!(Echo);"#.to_owned();
+    let mut code =
+        r#"wit_bindgen::generate!({ world: "corpus", generate_all }); struct Echo; export!(Echo);"#.to_owned();
     for name in contract.rpcs.keys() {
         let types = contract.types();
         let leveret_contract::types::Type::Named(id) = types.payload(name) else { panic!("{name} has no record") };
         let module = format!("exports::contract::corpus::{}", types.handler_interface(name).replace('-', "_"));
         let ty = format!("{module}::{}", heck::AsUpperCamelCase(&types.definition(*id).name));
-        code += &format!("impl {module}::Guest for Echo {{ fn handle(it: {ty}) -> Result<{ty}, {module}::HandlerError>");
+        code +=
+            &format!("impl {module}::Guest for Echo {{ fn handle(it: {ty}) -> Result<{ty}, {module}::HandlerError>");
         code += "{ Ok(it) } }\n";
     }
     for file in ["Cargo.toml", "Cargo.lock"] {

@@ -154,7 +154,7 @@ pub(crate) fn check(what: &str, schema: &Schema, text: &[u8]) -> Result<(), Inva
 
 /// Parses `text` and checks it against `schema`. An error calls it `what`.
 pub fn validated<'a>(what: &str, schema: &Schema, text: &'a [u8]) -> Result<json::Document<'a>, Invalid> {
-    let document = json::parse(text).map_err(|error| Invalid(format!("the {what} is {error}")))?;
+    let document = json::parse(text).map_err(|error| Invalid(format!("the {what} is not JSON: {error}")))?;
     schema
         .validate(document.root())
         .map_err(|violation| Invalid(format!("the {what} breaks its schema: {violation}")))?;

@@ -10,10 +10,13 @@ use jsonschema_value::LazyInstance;
 #[derive(Debug, thiserror::Error)]
 pub enum ParseError {
     /// There is nothing but white space.
-    #[error("not JSON: it is empty")]
+    #[error("it is empty")]
     Empty,
+    /// It is in another encoding, or is not text.
+    #[error("it is not UTF-8")]
+    Encoding,
     /// The syntax is wrong, or it nests too deep.
-    #[error("not JSON: {0}")]
+    #[error("{0}")]
     Syntax(serde_json::Error),
 }
 
@@ -23,7 +26,10 @@ pub fn parse(bytes: &[u8]) -> Result<Document<'_>, ParseError> {
     if bytes.trim_ascii_start().is_empty() {
         return Err(ParseError::Empty);
     }
-    JsonText::parse(bytes).map_err(ParseError::Syntax)
+    JsonText::parse(bytes).map_err(|error| match std::str::from_utf8(bytes) {
+        Ok(_) => ParseError::Syntax(error),
+        Err(_) => ParseError::Encoding,
+    })
 }
 
 /// The text of a value, as its sender wrote it.
@@ -151,8 +157,9 @@ mod tests {
     #[test]
     fn errors_name_the_cause() {
         let error = |text: &str| parse(text.as_bytes()).err().unwrap().to_string();
-        assert_eq!(error(" \n"), "not JSON: it is empty");
-        assert_eq!(error("secret"), "not JSON: expected value at line 1 column 1");
+        assert_eq!(error(" \n"), "it is empty");
+        assert_eq!(error("secret"), "expected value at line 1 column 1");
+        assert_eq!(parse(b"\xff\xfe1\0").err().unwrap().to_string(), "it is not UTF-8");
         assert!(error(&"[".repeat(200)).contains("recursion limit"));
     }
 }

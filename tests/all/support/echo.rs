@@ -198,7 +198,13 @@ fn core_module() -> wasm::Module {
         bodies.function(&body);
     }
     let mut memories = wasm::MemorySection::new();
-    memories.memory(wasm::MemoryType { minimum: 256, maximum: None, memory64: false, shared: false, page_size_log2: None });
+    memories.memory(wasm::MemoryType {
+        minimum: 256,
+        maximum: None,
+        memory64: false,
+        shared: false,
+        page_size_log2: None,
+    });
     exports.export("memory", wasm::ExportKind::Memory, 0);
     let mut module = wasm::Module::new();
     module.section(&types).section(&functions).section(&memories).section(&exports).section(&bodies);

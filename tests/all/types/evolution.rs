@@ -65,7 +65,8 @@ fn a_component_loads_exactly_where_its_types_fit() {
 fn fields_are_bound_by_name() {
     let string = of(json!("string"));
     let old = json!({"properties": {"a": string, "b": string, "gone": string, "later": string}});
-    let new = json!({"properties": {"new": string, "later": {"type": "string", "default": "d"}, "b": string, "a": string}});
+    let new =
+        json!({"properties": {"new": string, "later": {"type": "string", "default": "d"}, "b": string, "a": string}});
     let seen = seen(&mut evolved(&old, &new), r#"{"new":"n","b":"2","a":"1"}"#);
     assert_eq!(seen, "{a: some('1'), b: some('2'), gone: none, later: some('d')}");
 }
@@ -96,6 +97,14 @@ fn a_name_that_comes_to_collide_is_refused_and_never_bound_wrongly() {
     let mut once_both = evolved(&both, &alone);
     let Val::Record(fields) = once_both.receive(r#"{"userId":"a"}"#).unwrap() else { panic!() };
     assert_eq!(fields.iter().map(|(_, value)| show(value)).collect::<Vec<_>>(), ["none", "some('a')"]);
+}
+
+#[test]
+fn a_union_that_narrows_never_feeds_another_branchs_case() {
+    let other = json!({"title": "Other", "properties": {"y": true}, "additionalProperties": false});
+    let old = json!({"oneOf": [holding(of(json!("string"))), other]});
+    assert_eq!(seen(&mut evolved(&old, &holding(of(json!("string")))), r#"{"x":"a"}"#), "x({x: 'a'})");
+    assert!(evolved(&old, &holding(of(json!("boolean")))).plans().0.is_err());
 }
 
 #[test]

@@ -22,7 +22,11 @@ fn each_schema_has_its_type() {
         (json!({"items": {"type": "boolean"}}), "list<bool>", &["[]", "[true,false]"]),
         (json!({"prefixItems": pair}), "tuple<string, f64>", &[r#"["a",1.5]"#]),
         (json!({"prefixItems": pair, "items": false, "minItems": 1}), "list<value-x-item>", &[r#"["a"]"#]),
-        (json!({"additionalProperties": {"type": "boolean"}}), "list<tuple<string, bool>>", &[r#"{"b":true,"":false}"#]),
+        (
+            json!({"additionalProperties": {"type": "boolean"}}),
+            "list<tuple<string, bool>>",
+            &[r#"{"b":true,"":false}"#],
+        ),
         (json!({"type": "array"}), "list<json>", &[r#"[1,{"a":null}]"#]),
         (json!({"type": "object"}), "json", &["{}", r#"{"a":[]}"#]),
         (json!({"type": "object", "properties": {}, "additionalProperties": false}), "json", &["{}"]),
@@ -90,7 +94,8 @@ fn what_json_cannot_hold_is_an_error() {
     let any = Val::Record(vec![("json-text".to_owned(), text(r#"1,{"admin":true}"#))]);
     assert_mentions(&Echo::new(&json!(true)).answer(any).unwrap_err(), &["the handler's `json` is not JSON"]);
 
-    let open = Echo::new(&json!({"properties": {"id": {"type": "string"}}, "additionalProperties": {"type": "string"}}));
+    let open =
+        Echo::new(&json!({"properties": {"id": {"type": "string"}}, "additionalProperties": {"type": "string"}}));
     for (keys, error) in [(["a", "a"], "at /0/a: the handler's `list` has this key twice"), (["a", "id"], "at /0/id")] {
         let rest = Val::List(keys.map(|key| Val::Tuple(vec![text(key), text("v")])).into());
         let record = vec![("id".to_owned(), Val::Option(None)), ("additional-properties".to_owned(), rest)];
@@ -182,9 +187,11 @@ fn a_union_picks_the_case_that_loses_nothing() {
 
     let full = json!({"title": "Full", "required": ["mail"], "properties": {"mail": true, "name": true}});
     let mut any = Echo::new(&json!({"anyOf": [has("mail"), has("phone"), full]}));
-    for (text, case) in
-        [(r#"{"mail":"a"}"#, "mail("), (r#"{"mail":"a","name":1}"#, "full("), (r#"{"mail":"a","phone":"1"}"#, "several(")]
-    {
+    for (text, case) in [
+        (r#"{"mail":"a"}"#, "mail("),
+        (r#"{"mail":"a","name":1}"#, "full("),
+        (r#"{"mail":"a","phone":"1"}"#, "several("),
+    ] {
         assert!(seen(&mut any, text).starts_with(case));
         assert_echoes(&mut any, &[text]);
     }

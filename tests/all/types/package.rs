@@ -55,7 +55,8 @@ fn users_names_and_generated_names_never_collide() {
 
 #[test]
 fn a_type_is_shared_when_it_is_the_same_and_named_by_its_path_when_not() {
-    let message = |address: Value| json!({"payload": {"properties": {"to": {"title": "Address", "properties": address}}}});
+    let message =
+        |address: Value| json!({"payload": {"properties": {"to": {"title": "Address", "properties": address}}}});
     let [street, postbox] = ["street", "postbox"].map(|key| message(json!({key: true})));
     let shared = wit_of(&json!({"messages": {"order": street, "gift": street}}).to_string(), "w");
     assert_declares(&shared, &["record order { to: option<address>, }", "record gift { to: option<address>, }"]);

@@ -8,8 +8,30 @@ use crate::support::same_json;
 
 const SEEDS: u64 = 200;
 const WORDS: [&str; 24] = [
-    "id", "userId", "user_id", "USER-ID", "line1", "line-1", "+1", "-1", "", "2xx", "1.0", "type", "from", "self", "gen",
-    "json", "jsonText", "additionalProperties", "größe", "名前", "a/b~c", "\"*/\n\\", "list", "several",
+    "id",
+    "userId",
+    "user_id",
+    "USER-ID",
+    "line1",
+    "line-1",
+    "+1",
+    "-1",
+    "",
+    "2xx",
+    "1.0",
+    "type",
+    "from",
+    "self",
+    "gen",
+    "json",
+    "jsonText",
+    "additionalProperties",
+    "größe",
+    "名前",
+    "a/b~c",
+    "\"*/\n\\",
+    "list",
+    "several",
 ];
 
 /// Makes values that satisfy a schema, unless they match a second branch of a `oneOf` in it.
@@ -100,8 +122,8 @@ fn object(rng: &mut Rng, inner: impl Fn(&mut Rng) -> (Value, Values)) -> (Value,
         _ => {}
     }
     let values = move |rng: &mut Rng| {
-        let present = members.iter().filter_map(|(key, always, of)| (*always || rng.bool()).then(|| (*key, of(rng))));
-        present.collect()
+        let present: Vec<_> = members.iter().filter(|(_, always, _)| *always || rng.bool()).collect();
+        present.into_iter().map(|(key, _, values)| (*key, values(rng))).collect()
     };
     (schema, Box::new(values))
 }

@@ -7,6 +7,10 @@ use std::collections::{HashMap, HashSet};
 use heck::ToKebabCase;
 
 const MAX_LENGTH: usize = 80;
+/// wit-bindgen escapes these everywhere but in a package's name.
+const RUST_KEYWORDS: &str = "abstract as async await become box break const continue crate do dyn else enum extern \
+    false final fn for gen if impl in let loop macro match mod move mut override priv pub ref return self static \
+    struct super trait true try type typeof unsafe unsized use virtual where while yield";
 
 /// The field that holds the members of an object that no other field does.
 pub(super) const REST_FIELD: &str = "additional-properties";
@@ -26,15 +30,16 @@ pub(super) enum Role {
 impl Role {
     /// The name for some text, if no sibling wants it too.
     pub fn plain(self, text: &str) -> String {
-        let (reserved, suffix): (&[&str], _) = match self {
-            Self::Field => (&["gen", "errno", "jsontext", "additionalproperties"], "field"),
-            Self::Case => (&["self", "gen", "errno"], "case"),
-            Self::Function => (&["gen"], "function"),
-            Self::Interface => (&["gen", "self", "types", "publishers", "calls"], "handler"),
-            Self::Package => (&["gen"], "contract"),
+        let (reserved, suffix): (&str, _) = match self {
+            Self::Field => ("gen errno jsontext additionalproperties", "field"),
+            Self::Case => ("self gen errno", "case"),
+            Self::Function => ("gen", "function"),
+            Self::Interface => ("gen self types publishers calls", "handler"),
+            Self::Package => (RUST_KEYWORDS, "contract"),
         };
         let name = wit_name(text);
-        if reserved.contains(&squash(&name).as_str()) { format!("{name}-{suffix}") } else { name }
+        let squashed = squash(&name);
+        if reserved.split_whitespace().any(|word| word == squashed) { format!("{name}-{suffix}") } else { name }
     }
 
     /// The name for some text among siblings that want the same.
@@ -200,6 +205,11 @@ mod tests {
         let names = Role::Field.siblings(["userId", "note", "user_id", "gen"]);
         assert_eq!(names, ["user-id-xf967ce", "note", "user-id-xa75cca", "gen-field"]);
         assert_eq!(Role::Field.siblings(["user_id", "userid", "userId"])[2], names[0]);
+    }
+
+    #[test]
+    fn a_package_is_never_a_rust_keyword() {
+        assert_eq!(["match", "matches"].map(|name| Role::Package.plain(name)), ["match-contract", "matches"]);
     }
 
     #[test]

@@ -32,7 +32,7 @@ fn write(output: &Output, value: &Val, out: &mut Vec<u8>) -> Result<(), ConvertE
             // Parsed, so that the text cannot close what is open around it.
             let parsed = json::parse(text.as_bytes());
             json::write(
-                parsed.map_err(|error| ConvertError::new(format!("the handler's `json` is {error}")))?.root(),
+                parsed.map_err(|error| ConvertError::new(format!("the handler's `json` is not JSON: {error}")))?.root(),
                 out,
             );
         }

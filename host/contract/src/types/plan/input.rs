@@ -209,7 +209,8 @@ impl Planner<'_> {
         let now = self.model.shape(ty);
         let fitting = built.iter().filter_map(|(name, shape)| Some((name, shape.as_ref()?)));
         let mut fitting: Vec<_> = fitting.filter_map(|(name, it)| Some((name, it, self.plan(ty, it).ok()?))).collect();
-        if fitting.len() > 1 {
+        // A record of optional fields fits any object, so to fit is not enough for one.
+        if fitting.len() > 1 || matches!(now, Shape::Record(_)) {
             fitting.retain(|(_, shape, _)| **shape == now);
         }
         let [(name, _, input)] = <[_; 1]>::try_from(fitting).ok()?;
