@@ -7,7 +7,7 @@ use leveret_contract::schema::{Formats, Schema};
 use leveret_contract::{Contract, json};
 
 use crate::corpus;
-use crate::support::{Echo, Project, Value, assert_mentions, batch_contract, build_rust_guest, checkout, parsed_wit};
+use crate::support::{Echo, Project, Value, assert_mentions, batch_contract, checkout, parsed_wit, rust_component};
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     let mut files: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
@@ -69,12 +69,13 @@ fn echo_project(folders: &[PathBuf]) -> (Project, Contract) {
     }
     for file in ["Cargo.toml", "Cargo.lock"] {
         let text = fs::read_to_string(checkout().join("tests/guests/echo").join(file)).unwrap();
-        project.write(file, text.replace("\"echo\"", "\"corpus\""));
+        project.write(&format!("corpus/{file}"), text.replace("\"echo\"", "\"corpus\""));
     }
     let handles: Vec<_> = contract.rpcs.keys().collect();
-    let config = format!("contract = 'contract.yaml'\n[components.corpus]\npath = 'echo.wasm'\nhandles = {handles:?}");
-    project.write("src/lib.rs", code).write("leveret.toml", config);
-    build_rust_guest("corpus", &project.path(""), &project.path("echo.wasm"));
+    let config =
+        format!("contract = '../contract.yaml'\n[components.corpus]\npath = 'echo.wasm'\nhandles = {handles:?}");
+    project.write("corpus/src/lib.rs", code).write("corpus/leveret.toml", config);
+    project.write("corpus/echo.wasm", fs::read(rust_component(&project.path("corpus"))).unwrap());
     (project, contract)
 }
 
@@ -85,7 +86,8 @@ fn every_example_comes_back_from_an_echo_rpc() {
     for (folder, (name, message)) in folders.iter().zip(&contract.messages) {
         let leveret_contract::Payload::Json(schema) = &message.payload else { unreachable!() };
         for example in files_in(&folder.join("examples")) {
-            let answers = project.pipe(&format!("invoke {name}"), fs::read_to_string(&example).unwrap());
+            let answers = project
+                .pipe(&format!("invoke {name} --config corpus/leveret.toml"), fs::read_to_string(&example).unwrap());
             let back = &answers.succeeds().json()[0]["response"];
             assert_only_undeclared_lost(&read(&example), back, &schema.standalone().to_string());
         }
