@@ -19,7 +19,7 @@ fn words(rng: &mut Rng, choices: &[&str], most: usize) -> String {
 }
 
 fn pattern(rng: &mut Rng) -> String {
-    // Newer brokers refuse a binding with more than two `#`.
+    // A binding may have at most two `#`.
     std::iter::repeat_with(|| words(rng, &["a", "b", "*", "#"], 3)).find(|pattern| pattern != "#.#.#").unwrap()
 }
 

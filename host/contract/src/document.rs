@@ -219,7 +219,10 @@ impl<'a> Builder<'a> {
     fn syntax_error<T>(&mut self, error: &ScanError) -> Option<T> {
         let start = error.marker().byte_offset().unwrap_or_default();
         let at_wildcard = self.text.as_bytes().get(start) == Some(&b'*');
-        let help = if at_wildcard || matches!(error.kind(), ErrorKind::UnknownAnchor) {
+        let mut nearby = self.text.lines().skip(error.marker().line().saturating_sub(2)).take(2);
+        let help = if nearby.any(|line| line.contains('\u{a0}')) {
+            "this line or the one above holds a no-break space, which YAML takes for a letter: type a plain space"
+        } else if at_wildcard || matches!(error.kind(), ErrorKind::UnknownAnchor) {
             "`*` begins an alias: quote a pattern, as in \"*.placed\", or define the anchor above this line"
         } else {
             "check the indentation (spaces, not tabs), brackets and quotes here and just above; \

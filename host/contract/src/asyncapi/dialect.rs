@@ -2,8 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::schema::graph::{NAMED_SUBSCHEMAS, SUBSCHEMAS};
-use crate::schema::upgrade;
+use crate::schema::{graph, upgrade};
 
 type Object = Map<String, Value>;
 
@@ -29,18 +28,7 @@ pub(super) fn from_object(schema: Value) -> Value {
 
 /// Calls `change` on a schema and on each one inside it, innermost first.
 pub(super) fn each_schema(schema: &mut Value, change: &mut impl FnMut(&mut Object)) {
-    let Value::Object(object) = schema else { return };
-    for (keyword, value) in object.iter_mut() {
-        match value {
-            Value::Object(named) if NAMED_SUBSCHEMAS.contains(&keyword.as_str()) => {
-                named.values_mut().for_each(|child| each_schema(child, change));
-            }
-            _ if !SUBSCHEMAS.contains(&keyword.as_str()) => {}
-            Value::Array(list) => list.iter_mut().for_each(|child| each_schema(child, change)),
-            child => each_schema(child, change),
-        }
-    }
-    change(object);
+    graph::edit(schema, &mut |schema| schema.as_object_mut().into_iter().for_each(&mut *change));
 }
 
 pub(super) fn rename(schema: &mut Object, from: &str, to: &str) {

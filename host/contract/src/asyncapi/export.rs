@@ -88,13 +88,14 @@ impl<'a> Exporter<'a> {
     /// Adds a schema and each of its definitions as components, and returns a reference to it.
     fn schema(&mut self, name: &str, schema: &Schema) -> Value {
         let graph = schema.graph();
-        let id_of = |(index, key): (usize, &String)| match index {
-            0 => self.schemas.ids.claim_id(name),
-            _ => self.schemas.ids.claim_id(&format!("{name}.{key}")),
+        // A file such as `schema.json` lends its content no name, so that content takes the place of the `$ref` to it.
+        let root = graph.alias_of(0).filter(|target| graph.definitions[*target].name.is_none()).unwrap_or(0);
+        let id_of = |(index, key): (usize, &String)| {
+            self.schemas.ids.claim_id(&if index == root { name.to_owned() } else { format!("{name}.{key}") })
         };
         let ids: Vec<String> = graph.definitions.iter().map(|it| &it.key).enumerate().map(id_of).collect();
         let address = |index: usize| format!("#/components/schemas/{}", ids[index]);
-        for (index, definition) in graph.definitions.iter().enumerate() {
+        for (index, definition) in graph.definitions.iter().enumerate().skip(root.min(1)) {
             let mut schema = dialect::as_object(&definition.schema);
             dialect::each_schema(&mut schema, &mut |schema| {
                 if let Some(target) = schema.get("$ref").and_then(|to| graph.target(&json!({ "$ref": to }))) {
@@ -102,13 +103,13 @@ impl<'a> Exporter<'a> {
                 }
                 dialect::to_asyncapi(schema);
             });
-            if let Some(object) = schema.as_object_mut().filter(|_| index > 0) {
+            if let Some(object) = schema.as_object_mut().filter(|_| index != root) {
                 let name = definition.name.as_deref().unwrap_or(&definition.key);
                 object.insert(DEFINITION_NAME.to_owned(), name.into());
             }
             self.schemas.entries.insert(ids[index].clone(), schema);
         }
-        json!({ "$ref": address(0) })
+        json!({ "$ref": address(root) })
     }
 
     fn message(&mut self, message: &'a Message) {

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
+use serde_json::Value;
 
 use super::{Differ, Party, Verdict, Versions, versions};
 use crate::model::{Message, Payload};
@@ -126,7 +127,7 @@ impl<'a> Differ<'a> {
     }
 
     fn schema(&mut self, subject: &str, old: Version<'_>, new: Version<'_>, uses: Uses) {
-        if old.schema.formats() == new.schema.formats() && old.schema.resolved() == new.schema.resolved() {
+        if old.schema.formats() == new.schema.formats() && content(old.schema) == content(new.schema) {
             return;
         }
         let listed = self.changes.len();
@@ -159,6 +160,24 @@ impl<'a> Differ<'a> {
             self.safe(subject, harmless(&old_in_new, &new_in_old));
         }
     }
+}
+
+/// A schema's definitions, numbered as they are reached, so that their names and files count for nothing.
+fn content(schema: &Schema) -> Vec<Value> {
+    let graph = schema.graph();
+    let meant = |index| std::iter::successors(Some(index), |index| graph.alias_of(*index)).last().unwrap_or(index);
+    let mut reached = IndexSet::from([meant(0)]);
+    let mut definitions = Vec::new();
+    while let Some(&index) = reached.get_index(definitions.len()) {
+        let mut definition = graph.definitions[index].schema.clone();
+        schema::graph::edit(&mut definition, &mut |schema| {
+            if let Some(target) = graph.target(schema) {
+                schema["$ref"] = reached.insert_full(meant(target)).0.into();
+            }
+        });
+        definitions.push(definition);
+    }
+    definitions
 }
 
 fn harmless(old_in_new: &Containment, new_in_old: &Containment) -> String {

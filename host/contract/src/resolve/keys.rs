@@ -23,6 +23,11 @@ impl Resolver<'_> {
             self.report.error(at, message, "write an exact key, or make the exchange `type: topic`");
             return false;
         }
+        if pattern::words(key).filter(|word| *word == Word::Any).count() > 2 {
+            let message = format!("the pattern `{key}` has more than two `#`, which newer brokers refuse");
+            self.report.error(at, message, "write `*` where one word is meant, or use several bindings");
+            return false;
+        }
         self.check_words(key, at, exchange.external)
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::pattern::{self, Word};
 
-/// Bounds the work for a pattern with many `#`. Two of them need far fewer keys than this.
+/// A binding has at most two `#`, which need this many keys only beside a pattern with over thirty `*`.
 const MAX_SAMPLES: usize = 1024;
 
 /// Stands for all the keys of a pattern with the few that are hardest to route.

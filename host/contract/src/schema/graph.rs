@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::{Formats, SchemaError, Validator, violation};
 
 /// Keywords that hold a schema or a list of them. The first seven apply to the same value as their parent.
-pub(crate) const SUBSCHEMAS: [&str; 16] = [
+pub(super) const SUBSCHEMAS: [&str; 16] = [
     "allOf",
     "anyOf",
     "oneOf",
@@ -29,7 +29,7 @@ pub(crate) const SUBSCHEMAS: [&str; 16] = [
     "contentSchema",
 ];
 /// Keywords that hold schemas by name. The first applies to the same value as its parent.
-pub(crate) const NAMED_SUBSCHEMAS: [&str; 4] = ["dependentSchemas", "dependencies", "properties", "patternProperties"];
+pub(super) const NAMED_SUBSCHEMAS: [&str; 4] = ["dependentSchemas", "dependencies", "properties", "patternProperties"];
 
 /// How many schemas may apply to one value, each inside the last. It bounds the validator's stack.
 const MAX_NESTING: usize = 64;
@@ -138,6 +138,12 @@ impl Graph {
     /// The definition that a schema's own `$ref` leads to. A meta-schema has none.
     pub fn target(&self, schema: &Value) -> Option<usize> {
         self.indices.get(schema.get("$ref")?.as_str()?).copied()
+    }
+
+    /// The definition that another one refers to, if that `$ref` is all that it holds.
+    pub fn alias_of(&self, index: usize) -> Option<usize> {
+        let schema = &self.definitions[index].schema;
+        self.target(schema).filter(|_| schema.as_object().is_some_and(|keywords| keywords.len() == 1))
     }
 
     /// The definitions that a schema refers to, at any depth.

@@ -71,6 +71,22 @@ fn an_export_imports_as_the_same_contract_with_nothing_assumed() {
 }
 
 #[test]
+fn a_schema_from_a_file_with_no_name_keeps_its_type_name() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(
+        folder.path().join("schema.json"),
+        r##"{ "type": "object", "properties": { "id": { "type": "string" } } }"##,
+    )
+    .unwrap();
+    let text = "messages: { order: { payload: { $ref: schema.json } } }";
+    let contract = Contract::parse(text, &folder.path().join("contract.yaml")).unwrap();
+    let again = parse(&import(&asyncapi::export_yaml(&contract).unwrap()).contract);
+    let names = |contract: &Contract| contract.types().definitions().map(|it| it.name.clone()).collect::<Vec<_>>();
+    assert_eq!(names(&again), names(&contract));
+    assert_eq!(leveret_contract::diff::diff(&contract, &again), []);
+}
+
+#[test]
 fn the_export_of_the_example() {
     insta::assert_snapshot!(asyncapi::export_yaml(&Contract::load(&shipped("orders.yaml")).unwrap()).unwrap());
 }

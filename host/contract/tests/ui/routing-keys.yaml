@@ -18,6 +18,7 @@ bindings:
   dots: { queue: a, exchange: topic, routingKey: order..placed }
   spaces: { queue: a, exchange: topic, routingKey: order placed }
   match: { queue: a, exchange: headers, arguments: { x-match: some } }
+  greedy: { queue: a, exchange: topic, routingKey: a.#.b.#.c.# }
 publishers:
   wild: { exchange: topic, routingKey: order.*, message: any }
   keyless: { exchange: direct, message: any }
