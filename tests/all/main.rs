@@ -3,6 +3,7 @@
 
 mod bare_python;
 mod capabilities;
+mod client;
 mod commands;
 mod contracts;
 mod decoding;

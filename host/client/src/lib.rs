@@ -16,6 +16,7 @@ mod options;
 mod reply;
 mod sender;
 mod topology;
+pub mod typed;
 mod upkeep;
 
 pub use backoff::Backoff;
@@ -34,3 +35,4 @@ pub use options::{CallOptions, PublishOptions};
 pub use reply::{Caller, Reply, RpcError};
 pub use sender::{SendError, Sender};
 pub use topology::{DeclareError, Declarer, TopologyMode};
+pub use typed::{Declared, Json};

@@ -1,5 +1,6 @@
-//! Generates WIT and guest bindings from a contract. Pure: it returns files and writes none.
+//! Generates WIT, guest bindings and typed clients from a contract. Only [`client::build`] writes a file.
 
+pub mod client;
 pub mod guest;
 pub mod wit;
 

@@ -1,6 +1,7 @@
 //! Leveret's contracts: the model, loading and checks, topology, schemas and their types. No network, no Wasm.
 
 pub mod asyncapi;
+mod bundle;
 mod check;
 pub mod diagnostic;
 pub mod diff;
@@ -18,6 +19,7 @@ pub mod schema;
 mod topology;
 pub mod types;
 
+pub use bundle::Bundle;
 pub use diagnostic::Diagnostics;
 pub use format::contract_schema;
 pub use model::*;

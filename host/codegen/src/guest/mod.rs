@@ -67,11 +67,11 @@ fn file(path: impl Into<PathBuf>, text: impl Into<String>) -> GeneratedFile {
 const NOTICE: &str = "Written by `leveret build` from the contract. Edits are lost.";
 
 /// The text of each item, one after another.
-fn concat<T>(items: impl IntoIterator<Item = T>, text: impl FnMut(T) -> String) -> String {
+pub(crate) fn concat<T>(items: impl IntoIterator<Item = T>, text: impl FnMut(T) -> String) -> String {
     join(items, "", text)
 }
 
-fn join<T>(items: impl IntoIterator<Item = T>, separator: &str, text: impl FnMut(T) -> String) -> String {
+pub(crate) fn join<T>(items: impl IntoIterator<Item = T>, separator: &str, text: impl FnMut(T) -> String) -> String {
     items.into_iter().map(text).collect::<Vec<_>>().join(separator)
 }
 

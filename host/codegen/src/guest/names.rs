@@ -18,12 +18,12 @@ const TYPESCRIPT_KEYWORDS: &str = "arguments await break case catch class const 
 
 impl Language {
     /// The name of a function, a field or a module.
-    pub(super) fn value_name(self, wit: &str) -> String {
+    pub(crate) fn value_name(self, wit: &str) -> String {
         self.escape(if self == Self::TypeScript { wit.to_lower_camel_case() } else { wit.to_snake_case() })
     }
 
     /// The name of a type.
-    pub(super) fn type_name(self, wit: &str) -> String {
+    pub(crate) fn type_name(self, wit: &str) -> String {
         self.escape(wit.to_upper_camel_case())
     }
 

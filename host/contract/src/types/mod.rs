@@ -98,6 +98,16 @@ impl TypeModel {
         &self.definitions[id.0]
     }
 
+    /// The type of this name in the `types` interface.
+    pub fn named(&self, name: &str) -> Option<TypeId> {
+        self.listed.iter().copied().find(|&id| self.definition(id).name == name)
+    }
+
+    /// What picks the case of a variant for a value.
+    pub fn chooser(&self, variant: TypeId) -> Chooser {
+        Chooser { definitions: self.definitions.clone(), variant }
+    }
+
     /// Everything in the `types` interface but `json`, each after what it depends on.
     pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
         self.listed.iter().map(|&id| self.definition(id))

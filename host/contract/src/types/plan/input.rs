@@ -135,7 +135,7 @@ impl Planner<'_> {
             (_, Some(Kind::Record(fields)), Shape::Record(built)) => Input::Record(self.record(fields, built)?.into()),
             (_, Some(Kind::Enum(cases)), Shape::Enum(built)) => enumeration(cases, built)?,
             (&Type::Named(variant), Some(Kind::Variant(cases)), Shape::Variant(built)) => {
-                let chooser = Chooser { definitions: model.definitions.clone(), variant };
+                let chooser = model.chooser(variant);
                 Input::Variant(chooser, cases.iter().map(|it| self.case(it, built)).collect::<Result<_, _>>()?)
             }
             (_, _, Shape::Variant(built)) => self.sole_case(ty, built).ok_or_else(mismatch)?,
