@@ -149,7 +149,8 @@ fn an_exchange_or_queue_that_has_gone_is_declared_again() {
     publish(&client, "send", "after the exchange").unwrap();
     assert_eq!(vhost.take("notes").json()["text"], "after the exchange");
     vhost.delete_queue("notes");
-    block_on(client.publish("sort", note("after the queue"), PublishOptions::default().header("wanted", true))).unwrap();
+    block_on(client.publish("sort", note("after the queue"), PublishOptions::default().header("wanted", true)))
+        .unwrap();
     assert_eq!(vhost.take("notes").json()["text"], "after the queue");
 
     vhost.delete_queue("asks");

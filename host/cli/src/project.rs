@@ -8,6 +8,7 @@ use leveret_client::{BrokerOptions, BrokerUrl};
 use leveret_contract::Contract;
 use leveret_worker::Launch;
 use leveret_worker::config::{BrokerConfig, Config};
+use leveret_worker::management::Management;
 
 const DEFAULT_CONFIG: &str = "leveret.toml";
 
@@ -70,6 +71,29 @@ impl BrokerArgs {
             Some(config) => Ok(config.broker.options(&urls)?),
             None => Ok(BrokerConfig::default_options(&urls)),
         }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ManagedBrokerArgs {
+    #[command(flatten)]
+    broker: BrokerArgs,
+    /// The broker's management API [default: `management` under [broker], or port 15672 beside a broker on 5672]
+    #[arg(long, value_name = "URL", env = "LEVERET_MANAGEMENT_URL", hide_env_values = true)]
+    management_url: Option<String>,
+}
+
+impl ManagedBrokerArgs {
+    pub fn options(&self, config: Option<&Config>) -> Result<(BrokerOptions, Management)> {
+        let broker = self.broker.options(config)?;
+        let url = match (self.management_url.as_ref().filter(|url| !url.is_empty()), config) {
+            (Some(url), _) => Some(url.parse().map_err(|cause| anyhow!("the management URL is {cause}"))?),
+            // The config's is that of the config's broker.
+            (None, Some(config)) if self.broker.urls()?.is_empty() => config.broker.management.get()?.clone(),
+            (None, _) => None,
+        };
+        let management = Management::new(url, &broker);
+        Ok((broker, management))
     }
 }
 

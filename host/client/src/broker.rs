@@ -92,6 +92,13 @@ impl fmt::Debug for Tls {
 #[derive(Clone, PartialEq, Eq)]
 pub struct BrokerUrl(AMQPUri);
 
+impl BrokerUrl {
+    /// Its parts, the password among them.
+    pub fn uri(&self) -> &AMQPUri {
+        &self.0
+    }
+}
+
 impl FromStr for BrokerUrl {
     type Err = String;
 

@@ -105,7 +105,11 @@ impl<'a> Writer<'a> {
     fn types(&self) -> String {
         let (model, mut in_json) = (self.model, HashSet::new());
         for message in self.contract.messages.keys() {
-            model.headers(message).into_iter().chain([model.payload(message)]).for_each(|ty| self.visit(ty, &mut in_json));
+            model
+                .headers(message)
+                .into_iter()
+                .chain([model.payload(message)])
+                .for_each(|ty| self.visit(ty, &mut in_json));
         }
         let mut codes = HashSet::new();
         for code in self.contract.rpcs.keys().filter_map(|rpc| model.rpc_code(rpc)) {
@@ -144,7 +148,9 @@ impl<'a> Writer<'a> {
             }
             Kind::Enum(cases) => {
                 let members = concat(cases, |case| member(&case.docs, Rust.type_name(&case.name)));
-                format!("\n{about}    {DERIVE}\n    #[derive(Copy, Eq, Hash)]\n    pub enum {name} {{\n{members}    }}\n")
+                format!(
+                    "\n{about}    {DERIVE}\n    #[derive(Copy, Eq, Hash)]\n    pub enum {name} {{\n{members}    }}\n"
+                )
             }
             Kind::Variant(cases) => {
                 let members = concat(cases, |case| {

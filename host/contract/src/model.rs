@@ -217,7 +217,7 @@ pub struct Binding {
 
 impl Binding {
     /// Equal for two bindings that the broker takes for one.
-    pub(crate) fn identity(&self) -> String {
+    pub fn identity(&self) -> String {
         let mut arguments = self.arguments.clone();
         arguments.sort_keys();
         format!("{:?}", (&self.source, &self.destination, &self.routing_key, arguments))

@@ -69,14 +69,14 @@ fn history(message: &Message, failure: &Failure, retries: u32) -> FieldTable {
     table
 }
 
-fn put_text(table: &mut FieldTable, name: &'static str, text: Option<&str>) {
+pub(crate) fn put_text(table: &mut FieldTable, name: &'static str, text: Option<&str>) {
     if let Some(text) = text {
         table.insert(name.into(), AMQPValue::LongString(text.into()));
     }
 }
 
 /// Built up from nothing, since `user_id` and `expiration` cannot be taken out of lapin's properties.
-fn assemble(
+pub(crate) fn assemble(
     message: &Message,
     exchange: &str,
     routing_key: &str,

@@ -6,6 +6,7 @@ mod call;
 mod check;
 mod deploy;
 mod diff;
+mod dlq;
 mod invoke;
 mod new;
 mod precompile;
@@ -63,6 +64,8 @@ pub enum Command {
     },
     /// Work with the contract's exchanges, queues and bindings
     Topology(topology::Args),
+    /// List, show, replay or purge dead letters
+    Dlq(dlq::Args),
     /// Turn the contract into an AsyncAPI document, or such a document into a contract
     Asyncapi(asyncapi::Args),
     /// List the changes between two contracts, and fail unless all are safe
@@ -92,7 +95,8 @@ impl Command {
             Self::Resume { components } => {
                 control::command(project, Request::SetPaused { components, paused: false }).await
             }
-            Self::Topology(args) => topology::run(args, project),
+            Self::Topology(args) => topology::run(args, project).await,
+            Self::Dlq(args) => dlq::run(args, project).await,
             Self::Asyncapi(args) => asyncapi::run(args, project),
             Self::Diff(args) => diff::run(&args),
             Self::Precompile(args) => precompile::run(args, project).await,

@@ -80,7 +80,11 @@ pub fn serialize<S: Serializer>(value: &impl Wire, contract: &Contract, name: &s
 }
 
 /// Reads a value of the contract's type `name`. It takes the text itself, which only serde_json can give.
-pub fn deserialize<'de, T: Wire, D: Deserializer<'de>>(contract: &Contract, name: &str, from: D) -> Result<T, D::Error> {
+pub fn deserialize<'de, T: Wire, D: Deserializer<'de>>(
+    contract: &Contract,
+    name: &str,
+    from: D,
+) -> Result<T, D::Error> {
     let (ty, text) = (type_named(contract, name).map_err(D::Error::custom)?, Box::<RawValue>::deserialize(from)?);
     read_text(text.get().as_bytes(), Shape::new(contract.types(), &ty)).map_err(D::Error::custom)
 }
@@ -101,7 +105,7 @@ impl Serialize for Walk<'_> {
         }
         let Json(text) = Json::of(self.0);
         match serde_json::from_str::<Value>(&text) {
-            Ok(value) if !value.is_f64() || value.to_string() == text => value.serialize(serializer),
+            Ok(value) if !value.is_f64() || value.to_string().as_str() == text => value.serialize(serializer),
             // A float would lose some of its digits.
             _ => RawValue::from_string(text).map_err(S::Error::custom)?.serialize(serializer),
         }

@@ -5,6 +5,7 @@ use leveret_contract::diagnostic::Diagnostics;
 
 use super::reader::{Deferred, Table};
 use super::values::{duration, one_of};
+use crate::management::ManagementUrl;
 
 /// RabbitMQ as it is installed.
 const DEFAULT_URL: &str = "amqp://guest:guest@127.0.0.1:5672";
@@ -15,6 +16,8 @@ pub struct BrokerConfig {
     /// Apart from the rest, since `--url` makes their variables needless.
     urls: Deferred<Vec<BrokerUrl>>,
     rest: Deferred<BrokerOptions>,
+    /// Where the management API is, for `dlq` and `topology plan`.
+    pub management: Deferred<Option<ManagementUrl>>,
 }
 
 impl BrokerConfig {
@@ -33,7 +36,8 @@ impl BrokerConfig {
                 ..defaults
             }
         });
-        Self { urls, rest }
+        let management = table.reader.deferred(|| table.parse("management", str::parse));
+        Self { urls, rest, management }
     }
 
     /// The options, with `urls` in place of the file's if there are any.
