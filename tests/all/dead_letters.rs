@@ -83,7 +83,8 @@ fn fifty_listings_leave_a_quorum_queue_whole_and_in_order() {
         assert_eq!(report(&stage, "list dead")["total"], 100);
     }
     stage.project.leveret("dlq show dead --limit 7").succeeds();
-    assert_eq!(ids(&stage, "dead"), Vec::from_iter(0..100));
+    stage.project.leveret("dlq replay dead --limit 5").succeeds();
+    assert_eq!(ids(&stage, "dead"), Vec::from_iter(5..100));
 }
 
 #[test]
@@ -153,10 +154,24 @@ fn a_low_delivery_limit_is_refused_until_the_printed_policy_raises_it() {
 
     let policy = refusal.lines().find_map(|line| line.trim().strip_prefix("rabbitmqctl ")).unwrap();
     Broker::shared().ctl(0, policy);
-    wait_until("the policy to show", || stage.project.leveret("dlq list dead").code == Some(0));
     for _ in 0..22 {
         assert_eq!(report(&stage, "list dead")["total"], 2);
     }
+}
+
+#[test]
+fn on_rabbitmq_3_a_queue_has_no_limit_until_a_policy_sets_one() {
+    let broker = Broker::private(&["--version", "3.13"]);
+    let stage = Stage::on(&broker).contract("compatibility: amqp-contract\nqueues: { dead: { type: quorum } }");
+    let stage = managed(declared(stage));
+    traps(&stage, 300);
+    assert_eq!(report(&stage, "list dead")["total"], 300);
+    assert_eq!(report(&stage, "replay dead --limit 200")["replayed"], 200);
+    assert_eq!(["work", "dead"].map(|queue| stage.vhost.count(queue)), [200, 100]);
+    assert!(!stage.project.leveret("topology plan").succeeds().stdout.contains(','));
+
+    stage.vhost.api("PUT", "policies", "low", json!({ "pattern": "dead", "definition": { "delivery-limit": 50 } }));
+    stage.project.leveret("dlq list dead").fails_with(&["its limit is 50"]);
 }
 
 #[test]

@@ -126,6 +126,9 @@ impl<R: BufRead> Records<R> {
             .read_until(b'\n', body)
             .context("cannot read the input")?;
         within_limit(body)?;
+        if let Err(error) = str::from_utf8(&body[body.len() - read..]) {
+            bail!("line {} is not UTF-8 text ({error}); save the input as UTF-8", self.line);
+        }
         self.offset += read as u64;
         Ok(read > 0)
     }

@@ -23,6 +23,8 @@ use url::Url;
 const PATIENCE: Duration = Duration::from_secs(30);
 /// A firewall may swallow connections to a port that the user never named.
 const PATIENCE_WITH_A_GUESS: Duration = Duration::from_secs(5);
+/// With statistics, a queue's policy and delivery limit are seconds old, or absent.
+const LIVE: &str = "disable_stats=true";
 
 /// Where the management API is. It is always shown without its login.
 #[derive(Clone, PartialEq, Eq)]
@@ -95,14 +97,14 @@ impl Management {
 
     /// The virtual host's `exchanges`, `queues` or `bindings`.
     pub(crate) async fn list(&self, kind: &str) -> Result<Vec<Value>, Unanswered> {
-        match self.get(&format!("{kind}/{}", segment(&self.vhost))).await? {
+        match self.get(&format!("{kind}/{}?{LIVE}", segment(&self.vhost))).await? {
             Value::Array(items) => Ok(items),
             _ => Err(Unanswered(format!("the management API gave no list of {kind}"))),
         }
     }
 
     pub(crate) async fn queue(&self, name: &str) -> Result<Value, Unanswered> {
-        self.get(&format!("queues/{}/{}", segment(&self.vhost), segment(name))).await
+        self.get(&format!("queues/{}/{}?{LIVE}", segment(&self.vhost), segment(name))).await
     }
 
     pub(crate) async fn get(&self, path: &str) -> Result<Value, Unanswered> {

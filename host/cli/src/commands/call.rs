@@ -44,17 +44,20 @@ pub async fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
     let stopped = interruption()?.child_token();
     let requests = futures_util::stream::poll_fn(|context| records.poll_recv(context)).take_until(stopped.cancelled());
     let calls = requests.map(async |record| {
+        if stopped.is_cancelled() {
+            return Ok(None);
+        }
         let record = record.inspect_err(|_| stopped.cancel())?;
         let reply = client.call(&args.name, record.body, CallOptions::default()).await;
         if !matches!(reply, Ok(_) | Err(CallError::Rpc(_))) {
             stopped.cancel();
         }
-        anyhow::Ok((record.line, reply))
+        anyhow::Ok(Some((record.line, reply)))
     });
     let mut replies = std::pin::pin!(calls.buffered(args.concurrency.into()));
 
     let (mut all_answered, mut last_line) = (true, None);
-    while let Some((line, reply)) = replies.next().await.transpose()? {
+    while let Some((line, reply)) = replies.next().await.transpose()?.flatten() {
         all_answered &= reply.is_ok();
         last_line = Some(line);
         match reply {

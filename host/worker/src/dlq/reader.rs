@@ -64,27 +64,33 @@ impl<'a> Reader<'a> {
         mut self,
         mut work: impl AsyncFnMut(Vec<Letter>, &Held) -> Result<(), DlqError>,
     ) -> Result<(), DlqError> {
-        let mut has_removed = false;
+        let (mut worked, mut has_removed) = (Ok(()), false);
         let reading = async {
-            let (total, mut read) = (self.queue.messages as usize, 0);
+            let (total, mut read, mut is_among_returned) = (self.queue.messages as usize, 0, false);
             // It starts small, since nothing is known yet of the messages' size.
             let (mut wanted, mut size) = (self.scan.limit.unwrap_or(usize::MAX), 4);
-            while read < total && wanted > 0 {
+            // A quorum queue puts what it gets back behind what it got back before. So to keep the order, this reads
+            // past all of those, whether they are wanted or not.
+            while read < total && (wanted > 0 || is_among_returned || has_removed) {
                 let batch = self.fetch(size.min(self.most).min(total - read)).await?;
                 let Some(largest) = batch.iter().map(|delivery| delivery.data.len()).max() else { break };
                 size = (BATCH_BYTES / largest.max(1)).clamp(1, BATCH.min(size * 4));
+                is_among_returned = batch.last().is_some_and(is_returned_to_a_quorum_queue);
 
                 let fetched = batch.len();
-                let unstamped = batch.into_iter().filter(|delivery| !self.is_stamped(delivery));
-                let letters: Vec<_> = unstamped.map(|delivery| Letter::new(delivery, &self.holding_queues)).collect();
-                read += letters.len();
-                let chosen: Vec<_> =
-                    letters.into_iter().filter(|it| self.scan.filter.admits(it)).take(wanted).collect();
+                let unstamped: Vec<_> = batch.into_iter().filter(|delivery| !self.is_stamped(delivery)).collect();
+                read += unstamped.len();
+                let letters = unstamped.into_iter().map(|delivery| Letter::new(delivery, &self.holding_queues));
+                let chosen: Vec<_> = letters.filter(|letter| self.scan.filter.admits(letter)).take(wanted).collect();
                 wanted -= chosen.len();
 
-                let worked = work(chosen, &self.held).await;
-                has_removed |= self.held.tags.lock().len() < fetched;
-                worked?;
+                if let Err(error) = work(chosen, &self.held).await {
+                    (worked, wanted) = (Err(error), 0);
+                }
+                has_removed = self.held.tags.lock().len() < fetched;
+                if wanted == 0 {
+                    self.most = BATCH;
+                }
                 (self.scan.progress)(read as u64);
                 if self.scan.stop.is_cancelled() {
                     return Err(DlqError::Interrupted);
@@ -92,8 +98,8 @@ impl<'a> Reader<'a> {
             }
             Ok(())
         };
-        let result = reading.await;
-        result.and(self.give_back(has_removed).await)
+        let read = reading.await;
+        worked.and(read).and(self.give_back(has_removed).await)
     }
 
     fn is_stamped(&self, delivery: &Delivery) -> bool {
@@ -154,7 +160,7 @@ impl<'a> Reader<'a> {
         self.end_batch();
         let channel = &self.held.channel;
         if has_removed {
-            // Two round trips through the queue's log, behind the acks. A message that it takes comes back below.
+            // Two round trips through the queue's log, behind the acks. Closing gives back a message that it takes.
             let consumer = self.consume(1).await?;
             channel.basic_cancel(consumer.tag(), Default::default()).await?;
         }
@@ -172,4 +178,9 @@ impl<'a> Reader<'a> {
         }
         Ok(channel.close(200, "OK".into()).await?)
     }
+}
+
+fn is_returned_to_a_quorum_queue(delivery: &Delivery) -> bool {
+    let counts = [headers::DELIVERY_COUNT, "x-acquired-count"];
+    delivery.redelivered && counts.iter().any(|name| headers::get(&delivery.properties, name).is_some())
 }
