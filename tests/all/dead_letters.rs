@@ -165,13 +165,13 @@ fn on_rabbitmq_3_a_queue_has_no_limit_until_a_policy_sets_one() {
     let stage = Stage::on(&broker).contract("compatibility: amqp-contract\nqueues: { dead: { type: quorum } }");
     let stage = managed(declared(stage));
     traps(&stage, 300);
-    assert_eq!(report(&stage, "list dead")["total"], 300);
+    wait_until("the queue's statistics", || stage.project.leveret("dlq list dead").stdout.contains("300 messages"));
     assert_eq!(report(&stage, "replay dead --limit 200")["replayed"], 200);
     assert_eq!(["work", "dead"].map(|queue| stage.vhost.count(queue)), [200, 100]);
     assert!(!stage.project.leveret("topology plan").succeeds().stdout.contains(','));
 
     stage.vhost.api("PUT", "policies", "low", json!({ "pattern": "dead", "definition": { "delivery-limit": 50 } }));
-    stage.project.leveret("dlq list dead").fails_with(&["its limit is 50"]);
+    wait_until("the policy to show", || stage.project.leveret("dlq show dead").stderr.contains("its limit is 50"));
 }
 
 #[test]

@@ -23,5 +23,5 @@ mod rpc;
 mod sending;
 mod settling;
 mod support;
-mod types;
 mod topology_plan;
+mod types;

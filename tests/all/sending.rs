@@ -21,6 +21,20 @@ fn publish_stops_at_a_bad_line_and_names_it() {
 }
 
 #[test]
+fn a_file_in_another_form_is_refused_with_the_fix() {
+    let (stage, job) = (Stage::new(), job_json("a", ""));
+    for (content, fix) in [
+        (format!("[{job}, {job}]").into_bytes(), "jq -c"),
+        (format!("# jobs\n{job}").into_bytes(), "no comments"),
+        (format!("{job}\r{job}\r").into_bytes(), "not CR alone"),
+        (b"\xff\xfe{\0}\0".to_vec(), "save the input as UTF-8"),
+    ] {
+        stage.project.write("jobs", content).leveret("publish sendJob jobs").fails_with(&["line 1", fix]);
+    }
+    assert_eq!(stage.vhost.count("work"), 0);
+}
+
+#[test]
 fn publish_says_a_cause_once_however_many_fail_for_it() {
     let stage = Stage::new()
         .contract("queues: { work: { type: classic, arguments: { x-max-length: 10, x-overflow: reject-publish } } }");

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use lapin::types::AMQPValue;
-use leveret_client::headers;
+use leveret_client::{Invalid, headers};
 use leveret_contract::Payload;
 use tokio::sync::mpsc;
 
@@ -132,6 +132,21 @@ impl<R: BufRead> Records<R> {
         self.offset += read as u64;
         Ok(read > 0)
     }
+}
+
+/// Why a record was refused, with the fix if its file is not in the form that it seems to be meant in.
+pub fn explain(Invalid(cause): Invalid, body: &[u8]) -> Invalid {
+    let is_syntax = cause.contains("not JSON");
+    let fix = match body.trim_ascii_start() {
+        [b'[', ..] if cause.contains("top level") => "; to send each element as a message, use `jq -c '.[]'`",
+        [b'#' | b'/' | b'`', ..] if is_syntax => "; JSON has no comments or code fences",
+        _ if is_syntax && body.contains(&b'\r') && !body.contains(&b'\n') => {
+            "; end lines with LF or CRLF, not CR alone"
+        }
+        _ => "",
+    };
+    // The parser counts from the record's own first line, which the caller names.
+    Invalid(cause.replace(" at line 1 column ", " at column ") + fix)
 }
 
 fn within_limit(body: &[u8]) -> Result<()> {

@@ -103,8 +103,17 @@ impl Management {
         }
     }
 
+    /// One queue. A quorum queue always comes with its `effective_policy_definition`.
     pub(crate) async fn queue(&self, name: &str) -> Result<Value, Unanswered> {
-        self.get(&format!("queues/{}/{}?{LIVE}", segment(&self.vhost), segment(name))).await
+        let path = format!("queues/{}/{}", segment(&self.vhost), segment(name));
+        // RabbitMQ 3 has the policy only among the statistics.
+        for path in [format!("{path}?{LIVE}"), path] {
+            let queue = self.get(&path).await?;
+            if queue["type"] != "quorum" || queue.get("effective_policy_definition").is_some() {
+                return Ok(queue);
+            }
+        }
+        Err(Unanswered("it has no statistics for the queue yet; try again in a few seconds".into()))
     }
 
     pub(crate) async fn get(&self, path: &str) -> Result<Value, Unanswered> {

@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use leveret_client::{CallError, CallOptions, Client, PublishOptions};
 use leveret_contract::Payload;
 
-use crate::input::InputArgs;
+use crate::input::{InputArgs, explain};
 use crate::logging::printable;
 use crate::output::{interruption, json_line};
 use crate::project::{BrokerArgs, Project, named};
@@ -48,7 +48,10 @@ pub async fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
             return Ok(None);
         }
         let record = record.inspect_err(|_| stopped.cancel())?;
-        let reply = client.call(&args.name, record.body, CallOptions::default()).await;
+        let reply = match client.call(&args.name, record.body.clone(), CallOptions::default()).await {
+            Err(CallError::Invalid(invalid)) => Err(explain(invalid, &record.body).into()),
+            reply => reply,
+        };
         if !matches!(reply, Ok(_) | Err(CallError::Rpc(_))) {
             stopped.cancel();
         }

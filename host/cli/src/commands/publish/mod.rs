@@ -11,10 +11,10 @@ use futures_util::future::{Either, ready};
 use futures_util::stream::FuturesOrdered;
 use futures_util::{FutureExt, StreamExt, poll};
 use indicatif::HumanCount;
-use leveret_client::{Client, Compression, PublishOptions};
+use leveret_client::{Client, Compression, PublishError, PublishOptions};
 
 use self::account::Account;
-use crate::input::{InputArgs, Record};
+use crate::input::{InputArgs, Record, explain};
 use crate::output::{interruption, progress};
 use crate::project::{BrokerArgs, Project, named};
 
@@ -106,13 +106,16 @@ pub async fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
                 Some(Ok(Record { line, body, end })) => {
                     let size = body.len();
                     bytes_in_flight += size;
-                    let mut publishing = Box::pin(client.publish(&args.name, body, PublishOptions::default()));
+                    let mut publishing = Box::pin(client.publish(&args.name, body.clone(), PublishOptions::default()));
                     // The first poll checks the message, so no line after a bad one is sent.
                     let verdict = match poll!(&mut publishing) {
                         Poll::Pending => Either::Left(publishing),
                         Poll::Ready(verdict) => {
                             reading = verdict.is_ok();
-                            Either::Right(ready(verdict))
+                            Either::Right(ready(verdict.map_err(|error| match error {
+                                PublishError::Invalid(invalid) => explain(invalid, &body).into(),
+                                error => error,
+                            })))
                         }
                     };
                     confirms.push_back(verdict.map(move |verdict| (line, size, end, verdict)));
