@@ -3,6 +3,7 @@
 mod build;
 mod commands;
 mod control;
+mod dev;
 mod input;
 mod logging;
 mod output;

@@ -22,7 +22,7 @@ mod settings;
 mod signature;
 
 pub use bindings::{CallFailure, CallOptions, Compression, HeaderValue, PublishOptions};
-pub use capabilities::http::HttpRule;
+pub use capabilities::http::{HttpRule, client_tls};
 pub use component::{Component, LoadError};
 pub use handler::{Body, Input};
 pub use invocation::{Answer, DeclaredError, Invocation, NumberProperty, TextProperty};

@@ -26,6 +26,7 @@ mod loader;
 pub mod management;
 mod message;
 mod middleware;
+mod oci;
 mod outbox;
 mod outcome;
 pub mod plan;

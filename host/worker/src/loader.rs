@@ -1,5 +1,6 @@
 //! From a component's file to a version that is checked against the contract and warm.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use leveret_sandbox::{Compiled, Component, Isolation, LoadError, Runtime, Runtim
 
 use crate::config::{ComponentConfig, Config, Running};
 use crate::extensions::Extensions;
+use crate::oci::Puller;
 use crate::service::Version;
 
 /// Why a config cannot be put to work.
@@ -45,6 +47,14 @@ pub enum DeployError {
         /// Why.
         cause: LoadError,
     },
+    /// A component cannot be pulled, and the cache has no copy.
+    #[error("component `{name}`: {cause}")]
+    Pull {
+        /// The component.
+        name: String,
+        /// Why.
+        cause: String,
+    },
     /// The version that was last accepted, which is not the component's own file, cannot be used.
     #[error(
         "component `{name}`: {digest}, the version last accepted, cannot be used, and its file is not new: {cause}"
@@ -76,6 +86,8 @@ pub struct Loader {
     pub(crate) contract: Arc<Contract>,
     pub(crate) extensions: Extensions,
     runtime: Arc<Runtime>,
+    instance_slots: Option<u32>,
+    pullers: HashMap<String, Arc<Puller>>,
 }
 
 impl Loader {
@@ -86,31 +98,43 @@ impl Loader {
         let middleware = || config.all_middleware().map(|middleware| middleware.sandbox.or_defaults());
         let mut sandboxes = running().map(|running| &running.sandbox).chain(middleware());
         let fresh_each_time = sandboxes.any(|sandbox| sandbox.limits.isolation == Isolation::Message);
-        let versions = 4 + middleware().count() as u32;
-        let concurrency: u32 = running().map(|running| u32::from(running.flow.concurrency)).sum();
-        let options = RuntimeOptions {
-            cache: host.cache.clone(),
-            guest_memory: host.guest_memory,
-            // Room for several versions of every component at once, and for middleware.
-            instance_slots: fresh_each_time.then_some(concurrency.saturating_mul(versions).max(256)),
-        };
-        Self::on(Runtime::new(&options).map_err(DeployError::Runtime)?, config, contract)
+        let instance_slots = fresh_each_time.then_some(instances(config, 4).max(256));
+        let options = RuntimeOptions { cache: host.cache.clone(), guest_memory: host.guest_memory, instance_slots };
+        Self::on(Runtime::new(&options).map_err(DeployError::Runtime)?, instance_slots, config, contract)
     }
 
     /// A loader for another config and contract, on the same engine.
     pub(crate) fn reconfigured(&self, config: &Config, contract: &Arc<Contract>) -> Result<Self, DeployError> {
-        Self::on(self.runtime.clone(), config, contract)
+        Self::on(self.runtime.clone(), self.instance_slots, config, contract)
     }
 
-    fn on(runtime: Arc<Runtime>, config: &Config, contract: &Arc<Contract>) -> Result<Self, DeployError> {
+    /// Whether the engine has the slots for another config's instances, and for a swap.
+    pub(crate) fn has_room_for(&self, config: &Config) -> bool {
+        self.instance_slots.is_none_or(|slots| instances(config, 2) <= slots)
+    }
+
+    fn on(
+        runtime: Arc<Runtime>,
+        instance_slots: Option<u32>,
+        config: &Config,
+        contract: &Arc<Contract>,
+    ) -> Result<Self, DeployError> {
         config.check(contract)?;
         config.host.get()?;
         let config = Arc::new(config.clone());
-        Ok(Self { extensions: Extensions::new(config.clone(), &runtime), config, contract: contract.clone(), runtime })
+        let mut pullers = HashMap::new();
+        for (name, component) in &config.components {
+            if let Some(reference) = &component.oci {
+                pullers.insert(name.clone(), Puller::new(reference, &component.path, config.registry.get()?));
+            }
+        }
+        let extensions = Extensions::new(config.clone(), &runtime);
+        Ok(Self { extensions, config, contract: contract.clone(), runtime, instance_slots, pullers })
     }
 
     /// Compiles a component's own file.
     pub async fn compile(&self, name: &str) -> Result<Compiled, DeployError> {
+        self.fetch(name).await?;
         self.compile_bytes(name, self.read(name).await?).await
     }
 
@@ -124,6 +148,17 @@ impl Loader {
             let known: Vec<_> = self.config.components.keys().map(String::as_str).collect();
             crate::config::no_such("the config has no component", name, &known).into()
         })
+    }
+
+    /// Brings a component's own file up to date, if it comes from a registry.
+    pub(crate) async fn fetch(&self, name: &str) -> Result<(), DeployError> {
+        let Some(puller) = self.pullers.get(name) else { return Ok(()) };
+        puller.fetch().await.map_err(|cause| DeployError::Pull { name: name.into(), cause })
+    }
+
+    /// Does so in the background, if it is time to.
+    pub(crate) fn poll(&self, name: &str) {
+        self.pullers.get(name).inspect(|puller| puller.poll());
     }
 
     pub(crate) async fn read(&self, name: &str) -> Result<Bytes, DeployError> {
@@ -155,6 +190,12 @@ impl Loader {
         let config = self.component(name)?;
         Ok(File { name, path: &config.path, has_source: config.source.is_some() })
     }
+}
+
+/// How many instances there can be, with this many versions of every component at work beside the middleware.
+fn instances(config: &Config, versions: u32) -> u32 {
+    let calls = config.components.values().map(|component| u32::from(component.running.or_defaults().flow.concurrency));
+    calls.sum::<u32>().saturating_mul(versions + config.all_middleware().count() as u32)
 }
 
 /// The file of a component or of middleware, which errors name.

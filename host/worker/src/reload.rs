@@ -2,20 +2,33 @@
 
 use std::collections::HashMap;
 
-use leveret_client::Declarer;
-use leveret_contract::Topology;
+use leveret_client::{DeclareError, Declarer};
+use leveret_contract::{Destination, Topology};
 
-use crate::StartError;
 use crate::config::Config;
 use crate::supervisor::{Staged, Supervisor};
+use crate::{Loader, StartError};
+
+struct Reloaded {
+    /// Of components' own files, which hold nothing else up.
+    refusals: Vec<String>,
+    /// The one step that has to come after the switch.
+    late_bindings: Result<(), DeclareError>,
+}
 
 impl Supervisor {
     pub(crate) async fn reload(&self) -> Result<String, String> {
         let _changing = self.changing.lock().await;
         match self.try_reload().await {
-            Ok(()) => {
+            Ok(Reloaded { refusals, late_bindings }) => {
                 tracing::info!("reloaded");
-                Ok("reloaded".into())
+                let done = refusals.iter().fold("reloaded".to_owned(), |done, refusal| {
+                    format!("{done}\nwarning: a file was refused, and the version before it stays: {refusal}")
+                });
+                late_bindings.map(|()| done).map_err(|error| {
+                    tracing::error!(%error, "reloaded, but a new binding is missing");
+                    format!("reloaded, but a new binding is missing; reload again once this is put right:\n{error}")
+                })
             }
             Err(error) => {
                 tracing::error!(reason = %error, "reload refused");
@@ -24,14 +37,17 @@ impl Supervisor {
         }
     }
 
-    async fn try_reload(&self) -> Result<(), StartError> {
+    async fn try_reload(&self) -> Result<Reloaded, StartError> {
+        if self.stop.is_cancelled() {
+            return Err(StartError::Unreloadable(vec!["the host is stopping".into()]));
+        }
         let earlier = self.deployment();
         let launch = self.launch.clone();
         let read = tokio::task::spawn_blocking(move || launch.read()).await;
         let (config, contract) = read.map_err(|panic| StartError::Unreloadable(vec![panic.to_string()]))??;
-        let topology = contract.topology();
-        let mut obstacles = self.needs_restart(&earlier.loader.config, &config)?;
-        obstacles.extend(needs_migration(&earlier.loader.contract.topology(), &topology));
+        let (topology, earlier_topology) = (contract.topology(), earlier.loader.contract.topology());
+        let mut obstacles = self.needs_restart(&earlier.loader, &config)?;
+        obstacles.extend(needs_migration(&earlier_topology, &topology));
         if !obstacles.is_empty() {
             return Err(StartError::Unreloadable(obstacles));
         }
@@ -40,18 +56,32 @@ impl Supervisor {
             Staged::load(earlier.loader.reconfigured(&config, &contract)?, &self.store, &self.sender, Some(&earlier))
                 .await?;
         let consumed = staged.deployment.routes.keys().map(String::as_str).collect();
-        // Exchanges and queues first and alone: if the broker refuses one, no new binding has begun to route.
-        let unbound =
-            Declarer::new(self.shared.link.clone(), Topology { bindings: Vec::new(), ..topology.clone() }, &consumed);
-        let whole = Declarer::new(self.shared.link.clone(), topology, &consumed);
-        unbound.declare().await?;
-        whole.declare().await?;
-        self.install(staged).await?;
+        let declarer =
+            |bindings| Declarer::new(self.shared.link.clone(), Topology { bindings, ..topology.clone() }, &consumed);
+        // A binding routes at once and cannot be taken back, so all else that the broker may refuse comes first.
+        declarer(Vec::new()).declare().await?;
+        let opened = self.subscribe(&staged).await?;
+        // The old routes would dead-letter what a new binding brings to a queue that is being consumed.
+        let (late, early) = topology.bindings.iter().cloned().partition(|binding| match &binding.destination {
+            _ if earlier_topology.bindings.contains(binding) => false,
+            Destination::Queue(queue) => earlier.routes.contains_key(queue),
+            Destination::Exchange(_) => true,
+        });
+        declarer(early).declare().await?;
+
+        let refusals = staged.refusals.iter().map(|(_, refusal)| refusal.to_string()).collect();
+        let (whole, late) = (declarer(topology.bindings.clone()), (!Vec::is_empty(&late)).then(|| declarer(late)));
+        self.install(staged, opened).await?;
         self.shared.declarer.adopt(whole);
-        Ok(())
+        let late_bindings = match late {
+            Some(late) => late.declare().await,
+            None => Ok(()),
+        };
+        Ok(Reloaded { refusals, late_bindings })
     }
 
-    fn needs_restart(&self, old: &Config, new: &Config) -> Result<Vec<String>, StartError> {
+    fn needs_restart(&self, loader: &Loader, new: &Config) -> Result<Vec<String>, StartError> {
+        let old = &loader.config;
         let (old_host, new_host) = (old.host.get()?, new.host.get()?);
         let changed = [
             ("[broker]", *self.shared.link.options() != new.broker.options(&self.launch.urls)?),
@@ -59,6 +89,7 @@ impl Supervisor {
             ("`state`", old.state != new.state),
             ("`cache`", old_host.cache != new_host.cache),
             ("`limits.guest_memory`", old_host.guest_memory != new_host.guest_memory),
+            ("`concurrency` of this size, with `isolation = \"message\"` in use,", !loader.has_room_for(new)),
         ];
         Ok(changed
             .into_iter()

@@ -70,6 +70,12 @@ impl Service {
         end_trial(canary, Some(&version));
     }
 
+    /// A reload has put another in this one's place. Its versions go once their calls have ended.
+    pub(crate) fn retire(&self) {
+        self.set_canary(None);
+        retire(self.lineup().stable);
+    }
+
     /// Starts a trial, or ends one.
     pub(crate) fn set_canary(&self, canary: Option<Arc<Canary>>) {
         let earlier = std::mem::replace(&mut self.lineup.write().canary, canary);

@@ -40,7 +40,12 @@ pub(crate) struct Staged {
     pub(crate) deployment: Arc<Deployment>,
     changes: Vec<Change>,
     watches: HashMap<String, Watch>,
+    /// Why some components' own files are not the versions that they will run.
+    pub(crate) refusals: Vec<(String, DeployError)>,
 }
+
+/// Subscriptions to the queues that a deployment adds. Dropped, they give back what they were sent.
+pub(crate) struct Opened(Vec<(String, watch::Sender<Arc<Route>>, QueueConsumer)>);
 
 impl Staged {
     pub(crate) async fn load(
@@ -50,10 +55,19 @@ impl Staged {
         earlier: Option<&Deployment>,
     ) -> Result<Self, DeployError> {
         let (mut versions, mut changes, mut watches) = (Vec::new(), Vec::new(), HashMap::new());
-        for name in loader.config.components.keys() {
+        let mut refusals = Vec::new();
+        for (name, config) in &loader.config.components {
             let serving = earlier.and_then(|earlier| earlier.services.get(name)).map(|service| service.lineup().stable);
-            let Choice { version, change, watch } = release::choose(&loader, store, name, serving.as_deref()).await?;
-            tracing::info!(component = name, digest = %version.digest(), "loaded");
+            let Choice { version, change, watch, refusal } =
+                release::choose(&loader, store, name, serving.as_deref()).await?;
+            // A reload that names another file asks for that file, and the old version is no answer.
+            let repointed = earlier.is_some_and(|earlier| {
+                earlier.loader.config.components.get(name).is_none_or(|before| before.path != config.path)
+            });
+            match refusal {
+                Some(refusal) if repointed => return Err(refusal),
+                refusal => refusals.extend(refusal.map(|refusal| (name.clone(), refusal))),
+            }
             versions.push((name.clone(), version));
             changes.extend(change);
             watches.insert(name.clone(), watch);
@@ -63,6 +77,7 @@ impl Staged {
             deployment: Deployment::new(loader.into(), versions, &client, earlier).await?.into(),
             changes,
             watches,
+            refusals,
         })
     }
 }
@@ -103,10 +118,10 @@ impl Supervisor {
         })
     }
 
-    /// Puts a deployment to work, whole or not at all. Queues that are consumed already keep their consumers.
-    pub(crate) async fn install(&self, Staged { deployment, changes, watches }: Staged) -> Result<(), StartError> {
+    /// Subscribes to the queues that are not consumed already. Nothing is handled until [`Supervisor::install`].
+    pub(crate) async fn subscribe(&self, staged: &Staged) -> Result<Opened, StartError> {
         let mut opened = Vec::new();
-        for (queue, route) in &deployment.routes {
+        for (queue, route) in &staged.deployment.routes {
             if !self.consumers.lock().contains_key(queue) {
                 let (route, routes) = watch::channel(route.clone());
                 let consumer = QueueConsumer::open(self.shared.clone(), routes).await;
@@ -117,11 +132,28 @@ impl Supervisor {
                 ));
             }
         }
+        Ok(Opened(opened))
+    }
+
+    /// Puts a deployment to work, whole or not at all. Queues that are consumed already keep their consumers.
+    pub(crate) async fn install(&self, staged: Staged, Opened(opened): Opened) -> Result<(), StartError> {
+        let Staged { deployment, changes, watches, refusals } = staged;
+        let earlier = self.deployment();
+        let is_reload = !Arc::ptr_eq(&earlier, &deployment);
+        let version_before = |name: &String| match earlier.services.get(name).filter(|_| is_reload) {
+            Some(service) => Some(service.lineup().stable.digest().to_string()),
+            None => self.store.record(name).active().map(str::to_owned),
+        };
+        let before: Vec<_> = deployment.services.keys().map(version_before).collect();
         release::write(&self.store, changes).await.map_err(StartError::Record)?;
 
         // Nothing fails from here on.
-        let earlier = std::mem::replace(&mut *self.deployment.write(), deployment.clone());
-        earlier.services.values().for_each(|service| service.set_canary(None));
+        *self.deployment.write() = deployment.clone();
+        earlier.services.values().filter(|_| is_reload).for_each(|service| service.retire());
+        for (service, before) in deployment.services.values().zip(before) {
+            let refusal = refusals.iter().find(|(name, _)| *name == service.name);
+            announce(service, before, refusal.map(|(_, refusal)| refusal));
+        }
         deployment.services.values().for_each(|service| service.flow.set_limits(service.running.flow));
         *self.watches.lock() = watches;
         let mut consumers = self.consumers.lock();
@@ -140,22 +172,38 @@ impl Supervisor {
     pub(crate) async fn watch_files(self: Arc<Self>) {
         loop {
             tokio::time::sleep(INTERVAL).await;
-            let loader = self.deployment().loader.clone();
+            let config = self.deployment().loader.config.clone();
             let stamping = tokio::task::spawn_blocking(move || {
-                let swapped =
-                    loader.config.components.iter().filter(|(_, config)| config.running.or_defaults().rollout.swap);
+                let swapped = config.components.iter().filter(|(_, config)| config.running.or_defaults().rollout.swap);
                 swapped.map(|(name, config)| (name.clone(), Stamp::of(&config.path))).collect::<Vec<_>>()
             });
             for (component, stamp) in stamping.await.unwrap_or_default() {
+                let loader = self.deployment().loader.clone();
+                loader.poll(&component);
                 if !self.watches.lock().get_mut(&component).is_some_and(|watch| watch.is_due(stamp)) {
                     continue;
                 }
-                match self.deployment().loader.read(&component).await {
+                match loader.read(&component).await {
                     // Whatever comes of it is logged.
-                    Ok(wasm) => drop(self.offer(Offer { component, wasm, own_file: true, canary: None }).await),
+                    Ok(wasm) => drop(
+                        self.offer(Offer { component, wasm, read_by: Some(Arc::downgrade(&loader)), canary: None })
+                            .await,
+                    ),
                     Err(error) => tracing::error!(component, reason = %error, "refused"),
                 }
             }
         }
+    }
+}
+
+fn announce(service: &Service, before: Option<String>, refusal: Option<&DeployError>) {
+    let (component, digest) = (&service.name, service.lineup().stable.digest());
+    tracing::info!(component, %digest, "loaded");
+    if let Some(from) = before.filter(|before| *before != digest.to_string()) {
+        service.swaps.lock().accepted += 1;
+        tracing::info!(component, from, to = %digest, "swapped");
+    }
+    if let Some(refusal) = refusal {
+        tracing::error!(component, serving = %digest, reason = %refusal, "refused");
     }
 }

@@ -63,12 +63,17 @@ pub struct Launch {
     pub contract: Option<PathBuf>,
     /// Brokers in place of the config's.
     pub urls: Vec<BrokerUrl>,
+    /// Set by `leveret dev`, to its own state folder.
+    pub dev_state: Option<PathBuf>,
 }
 
 impl Launch {
     /// Loads the config and its contract.
     pub fn read(&self) -> Result<(Config, Arc<Contract>), Diagnostics> {
-        let mut config = Config::load(&self.config)?;
+        let mut config = match &self.dev_state {
+            Some(state) => Config::load_for_dev(&self.config, state)?,
+            None => Config::load(&self.config)?,
+        };
         if let Some(contract) = &self.contract {
             config.contract.clone_from(contract);
         }
@@ -166,13 +171,9 @@ impl Prepared {
     pub async fn start(self) -> Result<Worker, StartError> {
         let Self { mut worker, staged } = self;
         let supervisor = &worker.supervisor;
-        supervisor.install(staged).await?;
-        if supervisor.store.is_owner() {
-            match control::bind(&supervisor.deployment().loader.config.state) {
-                Ok(listener) => drop(worker.chores.spawn(control::serve(listener, supervisor.clone()))),
-                Err(error) => tracing::warn!(%error, "cannot open the control socket; a shorter `state` path may help"),
-            }
-        }
+        let opened = supervisor.subscribe(&staged).await?;
+        supervisor.install(staged, opened).await?;
+        worker.chores.spawn(control::open(supervisor.clone()));
         worker.chores.spawn(supervisor.clone().watch_files());
         supervisor.shared.health.enter(Phase::Serving);
         Ok(worker)

@@ -5,6 +5,7 @@ mod build;
 mod call;
 mod check;
 mod deploy;
+mod dev;
 mod diff;
 mod dlq;
 mod invoke;
@@ -35,6 +36,8 @@ pub enum Command {
     Wit(wit::Args),
     /// Run a handler on messages from a file, without a broker
     Invoke(invoke::Args),
+    /// Run on a private RabbitMQ, and build and swap on every save
+    Dev(dev::Args),
     /// Run the worker
     Run(run::Args),
     /// Validate messages and publish them
@@ -82,6 +85,7 @@ impl Command {
             Self::Check(args) => check::run(args, project).await,
             Self::Wit(args) => wit::run(args, project),
             Self::Invoke(args) => invoke::run(args, project).await,
+            Self::Dev(args) => dev::run(args, project).await,
             Self::Run(args) => run::run(args, project).await,
             Self::Publish(args) => publish::run(args, project).await,
             Self::Call(args) => call::run(args, project).await,

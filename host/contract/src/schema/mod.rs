@@ -7,6 +7,7 @@ mod compare;
 mod files;
 pub(crate) mod graph;
 mod resolve;
+mod sources;
 #[cfg(test)]
 mod tests;
 pub(crate) mod upgrade;

@@ -1,6 +1,6 @@
 //! `[components.NAME]`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use leveret_contract::Arguments;
 use leveret_sandbox::{Section, Settings};
@@ -17,6 +17,8 @@ use super::{FlowLimits, HostConfig, Rollout};
 pub struct ComponentConfig {
     /// Its built file.
     pub path: PathBuf,
+    /// What that file is pulled from, if it is.
+    pub oci: Option<super::Reference>,
     /// The folder that `leveret build` compiles.
     pub source: Option<PathBuf>,
     /// The consumers and RPCs that it serves.
@@ -64,9 +66,14 @@ pub enum Prefetch {
 }
 
 impl ComponentConfig {
-    pub(super) fn read(name: &str, table: &Table<'_>, host: &HostConfig, references: &mut References) -> Self {
-        let path =
-            table.require("path", &format!("\"build/{name}.wasm\"")).and_then(|path| path.path()).unwrap_or_default();
+    pub(super) fn read(
+        name: &str,
+        table: &Table<'_>,
+        host: &HostConfig,
+        cache: &Path,
+        references: &mut References,
+    ) -> Self {
+        let (path, oci) = super::registry::read_origin(name, table, cache);
         let source = table.get("source").and_then(|source| source.path());
         let handles = table.require("handles", "[\"NAME\"]");
         if let Some(empty) =
@@ -89,7 +96,7 @@ impl ComponentConfig {
                 consumer: read_consumer(table),
             }
         });
-        Self { path, source, handles, middleware: MiddlewareConfig::read_all(table, host.output), running }
+        Self { path, oci, source, handles, middleware: MiddlewareConfig::read_all(table, host.output), running }
     }
 }
 

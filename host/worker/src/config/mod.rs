@@ -2,10 +2,12 @@
 
 mod broker;
 mod component;
+mod dev;
 mod flow;
 mod middleware;
 mod reader;
 mod references;
+mod registry;
 mod rollout;
 mod sandbox;
 mod values;
@@ -28,12 +30,16 @@ pub use self::reader::Deferred;
 use self::reader::{Reader, Table};
 pub use self::references::no_such;
 use self::references::{References, Role};
+pub use self::registry::RegistryConfig;
 pub use self::rollout::{CanaryPolicy, Rollout};
 use self::values::{address, duration, size};
+pub use crate::oci::Reference;
 
 /// A loaded config. Its paths are already joined to the file's folder.
 #[derive(Debug, Clone)]
 pub struct Config {
+    /// The file that it was read from.
+    pub file: PathBuf,
     /// The contract's file.
     pub contract: PathBuf,
     /// The folder of accepted versions, and of the control socket.
@@ -44,6 +50,8 @@ pub struct Config {
     pub admin: Deferred<Option<SocketAddr>>,
     /// What holds for the whole host.
     pub host: Deferred<HostConfig>,
+    /// How components are pulled.
+    pub registry: Deferred<RegistryConfig>,
     /// What runs around every handler, outermost first.
     pub middleware: Vec<MiddlewareConfig>,
     /// Components by name.
@@ -84,10 +92,15 @@ impl Config {
     }
 
     fn parse(text: &str, path: &Path) -> Result<Self, Diagnostics> {
+        Self::parse_edited(text, path, |_| {})
+    }
+
+    fn parse_edited(text: &str, path: &Path, edit: impl FnOnce(&mut DeTable<'_>)) -> Result<Self, Diagnostics> {
         let source = Source::new(path, &mask_passwords(text));
-        let document = DeTable::parse(text).map_err(|error| {
+        let mut document = DeTable::parse(text).map_err(|error| {
             Diagnostic::error(format!("not valid TOML: {}", error.message())).at(&source, error.span().unwrap_or(0..0))
         })?;
+        edit(document.get_mut());
         let folder = path.parent().unwrap_or(Path::new(""));
         let reader = Reader::new(&source, folder);
         let config = Self::read(&reader.root(document.get_ref()), path, source.clone());
@@ -114,13 +127,27 @@ impl Config {
                 drain_timeout: limits.parse("drain_timeout", duration).unwrap_or(Duration::from_secs(30)),
             }
         });
+        let registry = root.reader.deferred(|| RegistryConfig::read(&root.table("registry")));
+        let cache = host.or_defaults().cache.as_ref().unwrap_or(&state);
         let middleware = MiddlewareConfig::read_all(root, host.or_defaults().output);
         let components = root.table("components").into_entries().into_iter().map(|(name, entry)| {
-            let component = ComponentConfig::read(&name, &entry.table(), host.or_defaults(), &mut references);
+            let component = ComponentConfig::read(&name, &entry.table(), host.or_defaults(), cache, &mut references);
             (name, component)
         });
         let components = components.collect();
-        Self { contract, state, broker, admin, host, middleware, components, source, references }
+        Self {
+            file: file.into(),
+            contract,
+            state,
+            broker,
+            admin,
+            host,
+            registry,
+            middleware,
+            components,
+            source,
+            references,
+        }
     }
 }
 

@@ -6,14 +6,16 @@
 mod server;
 mod snapshot;
 
+use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
-pub(crate) use self::server::{bind, serve};
+pub(crate) use self::server::open;
 use crate::config::CanaryPolicy;
 use crate::status::{CanaryStatus, Status};
 
@@ -97,7 +99,8 @@ pub async fn ask(
     mut progress: impl FnMut(CanaryStatus),
 ) -> Result<Response, ControlError> {
     let path = socket_path(state);
-    let mut stream = UnixStream::connect(&path).await.map_err(|error| match error.kind() {
+    let connected = async { UnixStream::connect(&Address::of(state)?.path).await };
+    let mut stream = connected.await.map_err(|error| match error.kind() {
         io::ErrorKind::PermissionDenied => ControlError::NotOwner(path.clone()),
         _ => ControlError::NotRunning(path.clone(), error),
     })?;
@@ -127,6 +130,24 @@ struct Envelope {
 
 fn socket_path(state: &Path) -> PathBuf {
     state.join("control.sock")
+}
+
+/// A path to the socket that fits a socket's address, however deep the state folder is.
+struct Address {
+    path: PathBuf,
+    /// What the path leads through.
+    _folder: Option<File>,
+}
+
+impl Address {
+    fn of(state: &Path) -> io::Result<Self> {
+        let path = socket_path(state);
+        if std::os::unix::net::SocketAddr::from_pathname(&path).is_ok() || !cfg!(target_os = "linux") {
+            return Ok(Self { path, _folder: None });
+        }
+        let folder = File::open(state)?;
+        Ok(Self { path: socket_path(format!("/proc/self/fd/{}", folder.as_raw_fd()).as_ref()), _folder: Some(folder) })
+    }
 }
 
 async fn write_line(stream: &mut (impl AsyncWrite + Unpin), value: &impl Serialize) -> io::Result<()> {

@@ -10,24 +10,48 @@ use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 
-use super::{Envelope, Request, Response, Trial, socket_path, write_line};
-use crate::release::{Offer, Offered};
+use super::{Address, Envelope, Request, Response, Trial, write_line};
+use crate::release::{Offer, Offered, blocking};
 use crate::supervisor::Supervisor;
 
 const MAX_REQUEST_BYTES: u64 = 1 << 20;
 const MAX_COMPONENT_BYTES: u64 = 1 << 30;
+const CLAIM_INTERVAL: Duration = Duration::from_millis(250);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
+/// Opens the socket, at once if the state folder is this host's and otherwise when it becomes so. The future serves it.
+pub(crate) fn open(supervisor: Arc<Supervisor>) -> impl Future<Output = ()> {
+    let state = supervisor.deployment().loader.config.state.clone();
+    let mut listener = supervisor.store.is_owner().then(|| bind(&state));
+    async move {
+        while listener.is_none() && supervisor.store.is_contended() {
+            tokio::time::sleep(CLAIM_INTERVAL).await;
+            let (_changing, store) = (supervisor.changing.lock().await, supervisor.store.clone());
+            if !supervisor.stop.is_cancelled() && blocking(move || store.claim()).await.is_ok() {
+                listener = Some(bind(&state));
+                tracing::info!("took over the state folder");
+            }
+        }
+        match listener {
+            Some(Ok(listener)) => serve(listener, supervisor).await,
+            Some(Err(error)) => {
+                tracing::warn!(%error, "cannot open the control socket; another `state` folder may help")
+            }
+            None => {}
+        }
+    }
+}
+
 /// Only for the holder of the state folder's lock, to whom any socket there is a dead host's.
-pub(crate) fn bind(state: &Path) -> io::Result<UnixListener> {
-    let path = socket_path(state);
-    let _ = fs::remove_file(&path);
-    let listener = UnixListener::bind(&path)?;
-    fs::set_permissions(&path, Permissions::from_mode(0o600))?;
+fn bind(state: &Path) -> io::Result<UnixListener> {
+    let address = Address::of(state)?;
+    let _ = fs::remove_file(&address.path);
+    let listener = UnixListener::bind(&address.path)?;
+    fs::set_permissions(&address.path, Permissions::from_mode(0o600))?;
     Ok(listener)
 }
 
-pub(crate) async fn serve(listener: UnixListener, supervisor: Arc<Supervisor>) {
+async fn serve(listener: UnixListener, supervisor: Arc<Supervisor>) {
     let owners = [0, rustix::process::geteuid().as_raw()];
     loop {
         match listener.accept().await {
@@ -61,7 +85,7 @@ async fn answer(stream: &mut BufReader<UnixStream>, supervisor: &Arc<Supervisor>
                 Trial::Skipped => Some(None),
                 Trial::Canary(policy) => Some(Some(policy)),
             };
-            deploy(stream, supervisor, Offer { component, wasm: bytes.into(), own_file: false, canary }).await?
+            deploy(stream, supervisor, Offer { component, wasm: bytes.into(), read_by: None, canary }).await?
         }
     };
     Ok(Response::Done(done))

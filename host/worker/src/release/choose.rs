@@ -15,6 +15,8 @@ pub(crate) struct Choice {
     /// To be written once the whole deployment is accepted.
     pub(crate) change: Option<Change>,
     pub(crate) watch: Watch,
+    /// Why the component's own file is not that version, if it was refused.
+    pub(crate) refusal: Option<DeployError>,
 }
 
 /// The last accepted version, unless the component's file is new and loads. `serving` is the version before a reload.
@@ -26,19 +28,27 @@ pub(crate) async fn choose(
 ) -> Result<Choice, DeployError> {
     let config = loader.component(name)?;
     let rollout = config.running.get()?.rollout;
+    let fetched = loader.fetch(name).await;
     let watch = Watch::since(Stamp::of(&config.path));
-    let file = loader.read(name).await;
+    let file = async {
+        fetched?;
+        loader.read(name).await
+    }
+    .await;
     let record = if rollout.swap { store.record(name) } else { Record::default() };
     let from_file = async |wasm: Bytes| {
         let version = loader.version(name, loader.compile_bytes(name, wasm.clone()).await?).await?;
         let mut record = Record { file: Some(version.digest().to_string()), ..record.clone() };
         record.accept(version.digest());
-        let change = rollout.swap.then(|| Change { component: name.into(), record, wasm: Some(wasm) });
-        Ok::<_, DeployError>(Choice { version, change, watch })
+        // With swaps off, any earlier record goes: it would be out of date if they came on again.
+        let record = if rollout.swap { record } else { Record::default() };
+        let change = Some(Change { component: name.into(), record, wasm: Some(wasm) });
+        Ok::<_, DeployError>(Choice { version, change, watch, refusal: None })
     };
     let Some(active) = record.active() else { return from_file(file?).await };
 
-    let digest = file.as_ref().ok().map(|wasm| Digest::of(wasm).to_string());
+    let wasm = file.as_ref().ok().cloned();
+    let digest = super::blocking(|| Ok(wasm.map(|wasm| Digest::of(&wasm).to_string()))).await.ok().flatten();
     let own_copy = file.as_ref().ok().filter(|_| digest.as_deref() == Some(active)).cloned();
     let keep = async |watch| {
         let compiled = match (serving.filter(|version| version.digest().to_string() == active), own_copy) {
@@ -51,7 +61,7 @@ pub(crate) async fn choose(
                 true => cause,
                 false => DeployError::Accepted { name: name.into(), digest: active.into(), cause: cause.cause() },
             })?;
-        Ok::<_, DeployError>(Choice { version, change: None, watch })
+        Ok::<_, DeployError>(Choice { version, change: None, watch, refusal: None })
     };
 
     let refusal = match file {
@@ -67,7 +77,8 @@ pub(crate) async fn choose(
         },
         Err(unreadable) => unreadable,
     };
-    let Ok(choice) = keep(watch).await else { return Err(refusal) };
-    tracing::error!(component = name, serving = active, reason = %refusal, "refused");
-    Ok(choice)
+    match keep(watch).await {
+        Ok(choice) => Ok(Choice { refusal: Some(refusal), ..choice }),
+        Err(_) => Err(refusal),
+    }
 }

@@ -40,7 +40,9 @@ pub(super) struct Score {
 pub(super) struct Tally {
     pub(super) candidate: Score,
     stable: Score,
-    own_crashes: u64,
+    /// On messages that the stable version then handled.
+    crashes: u64,
+    stable_has_crashed: bool,
     last_failure: String,
 }
 
@@ -55,25 +57,31 @@ impl Tally {
             return;
         }
         candidate.inspect(|outcome| self.candidate.add(outcome));
-        stable.inspect(|outcome| self.stable.add(outcome));
+        // Second runs are of the hardest messages, and would make the stable version look worse than it is.
+        stable.filter(|_| candidate.is_none()).inspect(|outcome| self.stable.add(outcome));
+        self.stable_has_crashed |= stable.is_some_and(is_crash);
         if let Some(Outcome::Failed(failure)) = candidate {
             self.last_failure = format!("{}: {}", failure.kind.name(), failure.reason);
-            // A flaky downstream explains a timeout or a retryable error that a second try does not meet.
-            let crashed =
-                !matches!(failure.kind, FailureKind::Timeout | FailureKind::Retryable | FailureKind::NonRetryable);
-            self.own_crashes += u64::from(crashed && stable.is_some_and(|outcome| kind(outcome).is_none()));
         }
+        self.crashes +=
+            u64::from(candidate.is_some_and(is_crash) && stable.is_some_and(|outcome| kind(outcome).is_none()));
+    }
+
+    /// Once the stable version has crashed too, as on an error from downstream that neither catches, a crash
+    /// proves nothing, and counts like any other failure.
+    fn own_crashes(&self) -> u64 {
+        if self.stable_has_crashed { 0 } else { self.crashes }
     }
 
     /// Each crash of its own makes a candidate earn its promotion over again.
     pub(super) fn needed(&self, successes: u32) -> u64 {
-        u64::from(successes) * (1 + self.own_crashes)
+        u64::from(successes) * (1 + self.own_crashes())
     }
 
     pub(super) fn ruling(&self, successes: u32) -> Option<Ruling> {
-        let Self { candidate, stable, own_crashes, last_failure } = self;
-        let (worse_by, needed) = (self.worse_by(), self.needed(successes));
-        let fault = if *own_crashes >= MAX_OWN_CRASHES {
+        let Self { candidate, stable, last_failure, .. } = self;
+        let (own_crashes, worse_by, needed) = (self.own_crashes(), self.worse_by(), self.needed(successes));
+        let fault = if own_crashes >= MAX_OWN_CRASHES {
             format!("it failed on {own_crashes} messages that the stable version then handled")
         } else if candidate.failures >= MIN_FAILURES && worse_by > CLEARLY_WORSE {
             let (its, theirs) = (candidate.runs(), stable.runs());
@@ -114,6 +122,11 @@ impl Score {
         let part = |count: u64| if count == 0 { 0.0 } else { count as f64 * (count as f64 / self.runs() as f64).ln() };
         part(self.successes) + part(self.failures)
     }
+}
+
+/// A flaky downstream explains a timeout or a retryable error that a second try does not meet.
+fn is_crash(outcome: &Outcome) -> bool {
+    matches!(kind(outcome), Some(FailureKind::Trap | FailureKind::InvalidOutput | FailureKind::InvalidMessage))
 }
 
 pub(super) fn kind(outcome: &Outcome) -> Option<FailureKind> {
@@ -164,6 +177,30 @@ mod tests {
                 assert_eq!(rule(seed, share, kind, |_| rate, |_| rate).0, Ruling::Promote, "seed {seed}");
             }
         }
+    }
+
+    #[test]
+    fn a_flaky_downstream_that_crashes_both_versions_is_not_the_candidates_fault() {
+        for seed in 0..30 {
+            assert_eq!(rule(seed, 0.1, FailureKind::Trap, |_| 0.1, |_| 0.1).0, Ruling::Promote, "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn messages_that_fail_on_both_do_not_hide_a_candidates_refusals() {
+        let (mut tally, ok) = (Tally::default(), Outcome::Handled { published: Vec::new(), reply: None });
+        let [hard, refused] =
+            [FailureKind::Retryable, FailureKind::NonRetryable].map(|kind| Outcome::Failed(Failure::new(kind, "why")));
+        // The candidate gets nine messages in ten. One in 19 fails anywhere, and it refuses a third of the rest.
+        let ruling = (0..).find_map(|message| {
+            tally.add(match (message % 10 == 0, message % 19 == 0) {
+                (true, is_hard) => Trial::Stable(if is_hard { &hard } else { &ok }),
+                (false, true) => Trial::Both { candidate: &hard, stable: &hard },
+                (false, false) => Trial::Candidate(if message % 3 == 0 { &refused } else { &ok }),
+            });
+            tally.ruling(200)
+        });
+        assert!(matches!(ruling, Some(Ruling::RollBack(_))));
     }
 
     #[test]

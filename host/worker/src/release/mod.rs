@@ -18,7 +18,7 @@ pub(crate) use self::canary::Canary;
 pub(crate) use self::choose::{Choice, choose};
 pub(crate) use self::judge::Trial;
 pub use self::store::StateError;
-pub(crate) use self::store::{Change, Store};
+pub(crate) use self::store::{Change, Store, replace};
 pub(crate) use self::swap::{Offer, Offered};
 use crate::{DeployError, Loader};
 
@@ -41,6 +41,9 @@ pub(crate) async fn write(store: &Arc<Store>, changes: Vec<Change>) -> Result<()
     blocking(move || store.write(changes)).await.map_err(|error| format!("the state folder cannot be written: {error}"))
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> std::io::Result<T> + Send + 'static) -> std::io::Result<T> {
+/// Runs work on files away from the threads that serve messages.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> std::io::Result<T> + Send + 'static,
+) -> std::io::Result<T> {
     tokio::task::spawn_blocking(work).await?
 }

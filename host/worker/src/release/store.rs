@@ -6,12 +6,14 @@
 //! lock                  held by the host that may write here
 //! ```
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
+use bytes::Bytes;
 use leveret_sandbox::Digest;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -47,12 +49,14 @@ pub struct StateError {
 pub(crate) struct Store {
     folder: PathBuf,
     /// Without it the folder is only read, and changes last as long as the process.
-    lock: Option<File>,
+    lock: OnceLock<File>,
+    /// Present while another host has the lock: by component, the files that the folder may lack.
+    unsaved: Mutex<Option<HashMap<String, Bytes>>>,
     records: Mutex<BTreeMap<String, Record>>,
 }
 
 impl Record {
-    pub(super) fn active(&self) -> Option<&str> {
+    pub(crate) fn active(&self) -> Option<&str> {
         self.accepted.last().map(String::as_str)
     }
 
@@ -66,27 +70,51 @@ impl Record {
 
 impl Store {
     pub(crate) fn open(folder: &Path) -> Result<Self, StateError> {
-        let lock = lock(folder)
-            .inspect_err(|error| {
-                let consequence = "so this host takes no control commands, and forgets its swaps when it stops";
-                tracing::warn!(folder = %folder.display(), %error, "cannot use the state folder (`state`, or LEVERET_STATE_DIR), {consequence}");
-            })
-            .ok();
+        let lock = lock(folder);
+        let contended = lock.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock);
+        if let Err(error) = &lock {
+            let until = if contended { "until that one stops, " } else { "" };
+            tracing::warn!(
+                folder = %folder.display(),
+                %error,
+                "cannot use the state folder (`state`, or LEVERET_STATE_DIR), so {until}this host takes no control \
+                 commands and keeps no record of its swaps"
+            );
+        }
         let path = folder.join("state.json");
         let records = match fs::read(&path) {
             Ok(text) => parse(&text).map_err(|cause| StateError { path, cause })?,
-            Err(error) if error.kind() == io::ErrorKind::NotFound || lock.is_none() => BTreeMap::new(),
+            Err(error) if error.kind() == io::ErrorKind::NotFound || lock.is_err() => BTreeMap::new(),
             Err(error) => return Err(StateError { path, cause: error.to_string() }),
         };
-        Ok(Self { folder: folder.into(), lock, records: records.into() })
+        let (lock, unsaved) = (lock.map(OnceLock::from).unwrap_or_default(), contended.then(HashMap::new).into());
+        Ok(Self { folder: folder.into(), lock, unsaved, records: records.into() })
+    }
+
+    /// Whether the folder is another host's, and may come free.
+    pub(crate) fn is_contended(&self) -> bool {
+        self.unsaved.lock().is_some()
+    }
+
+    /// Takes the folder over if it is free, and writes down what this host has accepted. This blocks.
+    pub(crate) fn claim(&self) -> io::Result<()> {
+        let lock = lock(&self.folder)?;
+        let (records, unsaved) = (self.records.lock().clone(), self.unsaved.lock().clone());
+        for wasm in unsaved.iter().flat_map(HashMap::values) {
+            replace(&self.file_of(&Digest::of(wasm).to_string()), wasm)?;
+        }
+        self.save(&records)?;
+        self.lock.get_or_init(|| lock);
+        *self.unsaved.lock() = None;
+        Ok(())
     }
 
     /// Whether this is the one host that may write to the folder.
     pub(crate) fn is_owner(&self) -> bool {
-        self.lock.is_some()
+        self.lock.get().is_some()
     }
 
-    pub(super) fn record(&self, component: &str) -> Record {
+    pub(crate) fn record(&self, component: &str) -> Record {
         self.records.lock().get(component).cloned().unwrap_or_default()
     }
 
@@ -99,29 +127,41 @@ impl Store {
     /// Replaces some records, all or none, and stores the new active versions' files. This blocks.
     pub(super) fn write(&self, changes: Vec<Change>) -> io::Result<()> {
         let before = self.records.lock().clone();
-        let mut state = State { format: FORMAT, components: before.clone() };
+        let mut records = before.clone();
         for Change { component, record, wasm } in changes {
-            if let Some((digest, wasm)) = record.active().zip(wasm).filter(|_| self.is_owner()) {
-                replace(&self.file_of(digest), &wasm)?;
-            }
-            state.components.insert(component, record);
-        }
-        if self.is_owner() && state.components != before {
-            replace(&self.folder.join("state.json"), &serde_json::to_vec_pretty(&state)?)?;
-            let kept: HashSet<_> = state
-                .components
-                .values()
-                .flat_map(|record| &record.accepted)
-                .map(|digest| self.file_of(digest))
-                .collect();
-            // What is left over only takes room, and goes next time.
-            for file in fs::read_dir(self.folder.join("versions")).into_iter().flatten().flatten() {
-                if !kept.contains(&file.path()) {
-                    let _ = fs::remove_file(file.path());
+            if let Some((digest, wasm)) = record.active().zip(wasm) {
+                if self.is_owner() {
+                    replace(&self.file_of(digest), &wasm)?;
+                } else if let Some(unsaved) = &mut *self.unsaved.lock() {
+                    unsaved.insert(component.clone(), wasm);
                 }
             }
+            records.insert(component, record);
         }
-        *self.records.lock() = state.components;
+        records.retain(|_, record| record.active().is_some());
+        if self.is_owner() && records != before {
+            self.save(&records)?;
+        }
+        *self.records.lock() = records;
+        Ok(())
+    }
+
+    /// Holds on to a record that could not be written, so that a reload goes by it and the next write has it.
+    pub(super) fn remember(&self, component: &str, record: Record) {
+        self.records.lock().insert(component.into(), record);
+    }
+
+    fn save(&self, records: &BTreeMap<String, Record>) -> io::Result<()> {
+        let state = State { format: FORMAT, components: records.clone() };
+        replace(&self.folder.join("state.json"), &serde_json::to_vec_pretty(&state)?)?;
+        let digests = records.values().flat_map(|record| &record.accepted);
+        let kept: HashSet<_> = digests.map(|digest| self.file_of(digest)).collect();
+        // What is left over only takes room, and goes next time.
+        for file in fs::read_dir(self.folder.join("versions")).into_iter().flatten().flatten() {
+            if !kept.contains(&file.path()) {
+                let _ = fs::remove_file(file.path());
+            }
+        }
         Ok(())
     }
 
@@ -135,7 +175,7 @@ impl Store {
 pub(crate) struct Change {
     pub(super) component: String,
     pub(super) record: Record,
-    pub(super) wasm: Option<bytes::Bytes>,
+    pub(super) wasm: Option<Bytes>,
 }
 
 fn lock(folder: &Path) -> io::Result<File> {
@@ -147,7 +187,7 @@ fn lock(folder: &Path) -> io::Result<File> {
     let lock = File::create(folder.join("lock"))?;
     match lock.try_lock() {
         Ok(()) => Ok(lock),
-        Err(TryLockError::WouldBlock) => Err(io::Error::other("another host is using it")),
+        Err(TryLockError::WouldBlock) => Err(io::Error::new(io::ErrorKind::WouldBlock, "another host is using it")),
         Err(TryLockError::Error(error)) => Err(error),
     }
 }
@@ -165,13 +205,13 @@ fn parse(text: &[u8]) -> Result<BTreeMap<String, Record>, String> {
 }
 
 /// After a crash or a power cut, the file is either all old or all new.
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let draft = path.with_extension("draft");
-    let mut file = File::create(&draft)?;
-    file.write_all(bytes)?;
-    file.sync_all()?;
-    fs::rename(draft, path)?;
-    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let mut draft = tempfile::NamedTempFile::with_prefix_in("draft-", folder)?;
+    draft.write_all(bytes)?;
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    File::open(folder)?.sync_all()
 }
 
 #[cfg(test)]

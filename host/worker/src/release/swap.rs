@@ -1,6 +1,6 @@
 //! Replacing a component's version while it serves.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use leveret_sandbox::Digest;
@@ -9,6 +9,7 @@ use tokio::task::JoinHandle;
 use super::canary::Canary;
 use super::judge::Ruling;
 use super::store::{Change, Record};
+use crate::Loader;
 use crate::config::CanaryPolicy;
 use crate::service::{Service, Version};
 use crate::supervisor::Supervisor;
@@ -17,8 +18,8 @@ use crate::supervisor::Supervisor;
 pub(crate) struct Offer {
     pub(crate) component: String,
     pub(crate) wasm: Bytes,
-    /// Whether it is the component's own file, and not one given to `leveret deploy`.
-    pub(crate) own_file: bool,
+    /// What read it, if it is the component's own file and not one given to `leveret deploy`.
+    pub(crate) read_by: Option<Weak<Loader>>,
     /// The trial that it must pass, if that is not left to the config.
     pub(crate) canary: Option<Option<CanaryPolicy>>,
 }
@@ -34,16 +35,17 @@ impl Supervisor {
     /// Compiles, checks and warms a version, and only then switches to it or puts it on trial.
     pub(crate) async fn offer(self: &Arc<Self>, offer: Offer) -> Result<Offered, String> {
         let name = &offer.component;
-        if !self.service(name)?.running.rollout.swap {
-            return Err(format!("component `{name}` has `swap = \"off\"`"));
-        }
+        self.swappable(name)?;
         // Before the lock, so that a long compile does not hold up a rollback.
         let compiled = self.deployment().loader.compile_bytes(name, offer.wasm.clone()).await;
         let _changing = self.changing.lock().await;
-        let (service, record) = (self.service(name)?, self.store.record(name));
+        let (service, record) = (self.swappable(name)?, self.store.record(name));
+        if offer.read_by.as_ref().is_some_and(|reader| !reader.ptr_eq(&Arc::downgrade(&self.deployment().loader))) {
+            return Ok(Offered::Settled(format!("{name}: a reload has read its file since")));
+        }
         let (serving, digest) =
             (service.lineup().stable.digest(), compiled.as_ref().ok().map(|compiled| compiled.digest));
-        if offer.own_file && digest.is_some_and(|digest| record.file == Some(digest.to_string())) {
+        if offer.is_own_file() && digest.is_some_and(|digest| record.file == Some(digest.to_string())) {
             // If the file has only come back to what it was, a trial of what was there meanwhile has lost its point.
             if service.lineup().canary.is_some_and(|canary| canary.own_file) {
                 service.set_canary(None);
@@ -51,7 +53,7 @@ impl Supervisor {
             return Ok(Offered::Settled(format!("{name}: its file is not new")));
         }
         if digest == Some(serving) {
-            self.write(name, offer.noted_in(record, serving), None).await?;
+            self.write(name, self.record_after(&service, &offer, serving), None).await?;
             service.set_canary(None);
             return Ok(Offered::Settled(format!("{name} already runs {serving}")));
         }
@@ -61,8 +63,10 @@ impl Supervisor {
         let Some(policy) = offer.canary.unwrap_or(service.running.rollout.canary) else {
             return self.accept(&service, version, offer).await.map(Offered::Settled);
         };
+        let passed_over = self.record_passing_over(&service, &offer);
+        self.write(name, passed_over, None).await.map_err(|cause| refuse(&service, &offer, &cause))?;
         tracing::info!(component = name, from = %serving, to = %version.digest(), percent = policy.percent, "canary started");
-        let canary = Arc::new(Canary::new(version, policy, offer.own_file));
+        let canary = Arc::new(Canary::new(version, policy, offer.is_own_file()));
         service.set_canary(Some(canary.clone()));
         Ok(Offered::OnTrial(canary.clone(), tokio::spawn(self.clone().conclude(service, canary, offer))))
     }
@@ -91,7 +95,7 @@ impl Supervisor {
 
     async fn accept(&self, service: &Service, version: Arc<Version>, offer: Offer) -> Result<String, String> {
         let (name, from, to) = (&service.name, service.lineup().stable.digest(), version.digest());
-        let mut record = offer.noted_in(self.store.record(name), to);
+        let mut record = self.record_after(service, &offer, to);
         record.accept(to);
         self.write(name, record, Some(offer.wasm.clone())).await.map_err(|cause| refuse(service, &offer, &cause))?;
         service.switch_to(version);
@@ -118,8 +122,7 @@ impl Supervisor {
         let loader = self.deployment().loader.clone();
         let version = async { loader.version(name, super::stored(&loader, &self.store, name, &to).await?).await }.await;
         let version = version.map_err(|error| format!("cannot return to {to}: {}", error.cause()))?;
-        // A full disk must not keep a bad version serving.
-        let written = self.write(name, record, None).await;
+        let written = self.write_rollback(name, record).await;
         service.switch_to(version.into());
         service.swaps.lock().rolled_back += 1;
         tracing::warn!(component = name, %from, to, reason = "an operator asked for it", "rolled back");
@@ -133,11 +136,34 @@ impl Supervisor {
         if canary.own_file {
             record.file = Some(from.to_string());
         }
-        let written = self.write(name, record, None).await;
+        let written = self.write_rollback(name, record).await;
         service.set_canary(None);
         service.swaps.lock().rolled_back += 1;
         tracing::error!(component = name, %from, %to, reason, "rolled back");
         written
+    }
+
+    fn swappable(&self, name: &str) -> Result<Arc<Service>, String> {
+        let service = self.service(name)?;
+        if service.running.rollout.swap { Ok(service) } else { Err(format!("component `{name}` has `swap = \"off\"`")) }
+    }
+
+    /// A deploy ends the trial of the component's own file for good, so that file is no longer new.
+    fn record_passing_over(&self, service: &Service, offer: &Offer) -> Record {
+        let record = self.store.record(&service.name);
+        let ended = service.lineup().canary.filter(|canary| canary.own_file && !offer.is_own_file());
+        Record { file: ended.map(|canary| canary.version.digest().to_string()).or(record.file), ..record }
+    }
+
+    /// The record once an offer with this digest has been dealt with.
+    fn record_after(&self, service: &Service, offer: &Offer, digest: Digest) -> Record {
+        let record = self.record_passing_over(service, offer);
+        if offer.is_own_file() { Record { file: Some(digest.to_string()), ..record } } else { record }
+    }
+
+    /// A full disk must not keep a bad version serving, so the record holds even if it cannot be written.
+    async fn write_rollback(&self, component: &str, record: Record) -> Result<(), String> {
+        self.write(component, record.clone(), None).await.inspect_err(|_| self.store.remember(component, record))
     }
 
     async fn write(&self, component: &str, record: Record, wasm: Option<Bytes>) -> Result<(), String> {
@@ -146,8 +172,8 @@ impl Supervisor {
 }
 
 impl Offer {
-    fn noted_in(&self, record: Record, digest: Digest) -> Record {
-        if self.own_file { Record { file: Some(digest.to_string()), ..record } } else { record }
+    fn is_own_file(&self) -> bool {
+        self.read_by.is_some()
     }
 }
 

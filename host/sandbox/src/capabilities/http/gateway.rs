@@ -36,7 +36,7 @@ impl Gateway {
     pub(crate) fn new(grants: &Grants) -> Result<Self, LoadError> {
         let mut clients = Vec::new();
         if !grants.http.is_empty() {
-            let tls = tls(grants.http_ca.as_deref())
+            let tls = client_tls(grants.http_ca.as_deref())
                 .map_err(|cause| LoadError::Host(format!("`http_ca` cannot be used: {cause}")))?;
             clients.extend([Reach::Public, Reach::Any].map(|reach| (reach, client(tls.clone(), reach))));
         }
@@ -50,7 +50,8 @@ impl Gateway {
     }
 }
 
-fn tls(extra_ca: Option<&str>) -> Result<ClientConfig, Box<dyn std::error::Error>> {
+/// TLS that trusts the system's authorities, and those in the PEM text `extra_ca`.
+pub fn client_tls(extra_ca: Option<&str>) -> Result<ClientConfig, Box<dyn std::error::Error>> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     if let Some(pem) = extra_ca {
