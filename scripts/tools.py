@@ -148,6 +148,16 @@ def unpack_debian_package(package: str, scratch: Path) -> Path:
     return scratch / package
 
 
+def debian(package: str) -> Tool:
+    """The programs of a Debian package that needs no other."""
+
+    def fill(folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            shutil.move(unpack_debian_package(package, Path(scratch)) / "usr/bin", folder / "bin")
+
+    return Tool(package, package, fill, programs="bin")
+
+
 def wasm_variables(folder: Path) -> dict[str, str]:
     return {} if toolchain_has_wasm() else {"CARGO_TARGET_WASM32_WASIP2_RUSTFLAGS": f"--sysroot={folder}"}
 
@@ -166,6 +176,8 @@ TOOLS = {
             programs="node_modules/.bin",
             variables=lambda folder: {"NODE_PATH": str(folder / "node_modules")},
         ),
+        conda("oras", "oras", "1.2.3", programs="bin"),
+        debian("docker-registry"),
         venv("python", (PINS / "requirements.txt").read_text(), programs="bin"),
     ]
 }

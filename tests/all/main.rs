@@ -8,6 +8,8 @@ mod commands;
 mod contracts;
 mod dead_letters;
 mod decoding;
+mod deploying;
+mod dev;
 mod flow;
 mod harness;
 mod lifecycle;

@@ -12,6 +12,9 @@ use crate::leveret::host::{delivery, logging};
 
 const MIB: usize = 1 << 20;
 
+/// Steps that come before every script. Tests write over the blanks in the built file to make other versions.
+static QUIRK: [u8; 64] = *b"<quirk>                                                         ";
+
 /// Follows a script. Gives the text to answer with, which is the job's id unless a step sets it.
 pub fn perform(id: &str, script: &str) -> Result<String, HandlerError> {
     static RUNS_ON_THIS_INSTANCE: AtomicU32 = AtomicU32::new(0);
@@ -20,7 +23,8 @@ pub fn perform(id: &str, script: &str) -> Result<String, HandlerError> {
     println!("run {id} attempt {attempt}");
 
     let mut answer = id.to_owned();
-    for step in script.split(';').map(str::trim).filter(|step| !step.is_empty()) {
+    let quirk = String::from_utf8_lossy(&black_box(&QUIRK)["<quirk>".len()..]);
+    for step in quirk.split(';').chain(script.split(';')).map(str::trim).filter(|step| !step.is_empty()) {
         let (verb, text) = step.split_once(' ').unwrap_or((step, ""));
         let number = || text.parse::<usize>().expect("the step takes a number");
         match verb {
@@ -54,6 +58,7 @@ pub fn perform(id: &str, script: &str) -> Result<String, HandlerError> {
             "panic" => panic!("{text}"),
             "exit" => std::process::exit(number() as i32),
             "sleep" => std::thread::sleep(Duration::from_millis(number() as u64)),
+            "await" => await_file(text),
             "spin" => spin(),
             "recurse" => answer = recurse(0).to_string(),
             "allocate" => drop(black_box(vec![1u8; number() * MIB])),
@@ -113,6 +118,12 @@ fn every_option() -> PublishOptions {
 
 fn with_header(name: &str) -> PublishOptions {
     PublishOptions { headers: vec![(name.into(), HeaderValue::Text("forged".into()))], ..every_option() }
+}
+
+fn await_file(path: &str) {
+    while !std::fs::exists(path).is_ok_and(|exists| exists) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 fn spin() {

@@ -1,0 +1,11 @@
+//! Changing what a running host serves.
+
+mod canary;
+mod control;
+mod fleet;
+mod registry;
+mod reload;
+mod restart;
+mod swap;
+
+pub mod release;
