@@ -6,12 +6,12 @@ LEVERET_CORPUS ?= ../shared/corpus
 # End-to-end tests spend part of their time waiting for the broker.
 export RUST_TEST_THREADS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 2)))
 
-.PHONY: help demo test corpus lint bench env
+.PHONY: help demo test corpus lint bench bench-swap env
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 16
 
-demo: ## Send real messages through the Rust example on a private RabbitMQ
+demo: ## Send real messages through the Rust example on a private RabbitMQ, and swap it live
 	$(WITH) wasm,rabbitmq-4.2 python3 scripts/demo.py
 
 test: ## Run every test
@@ -26,6 +26,10 @@ lint: ## Check formatting, lints and types, in every language
 
 bench: ## Compare Leveret with other workers; ARGS=--help lists the options
 	PYTHONPATH=scripts $(WITH) wasm,rabbitmq-4.2,node,npm python3 bench/run.py $(ARGS)
+	$(if $(ARGS),,$(MAKE) bench-swap)
+
+bench-swap: ## Only measure the pause of a live swap; ARGS=--help lists the options
+	PYTHONPATH=scripts $(WITH) wasm,rabbitmq-4.2,node,npm,python python3 bench/swap.py $(ARGS)
 
 env: ## Print shell exports for the tools: eval "$(make -s env)"
 	@$(WITH) all

@@ -17,6 +17,7 @@ from pathlib import Path
 from broker import DEFAULT_VERSION, Node, exit_on_signals, private_broker
 from measure import Contender, Result, Scenario, Track, drain
 from programs import build_components, build_host, running
+from report import markdown, spread
 
 BENCH = Path(__file__).resolve().parent
 CONFIG = BENCH / "leveret.toml"
@@ -64,10 +65,6 @@ def race(track: Track, scenario: Scenario, field: list[Contender], rounds: int) 
     return results
 
 
-def spread(values: list[float], form: str) -> str:
-    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
-
-
 def table(results: dict[str, list[Result]]) -> str:
     rates = {name: statistics.median(run.rate for run in runs) for name, runs in results.items()}
     first = next(iter(results))
@@ -77,9 +74,7 @@ def table(results: dict[str, list[Result]]) -> str:
         cpu = spread([run.cpu_microseconds for run in runs], ".1f")
         memory = spread([run.peak_megabytes for run in runs], ".0f")
         rows.append([name, rate, cpu, memory, f"{rates[first] / rates[name]:.2f}x"])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+    return markdown(rows)
 
 
 def main() -> None:

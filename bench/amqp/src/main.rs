@@ -1,6 +1,7 @@
-//! The parts of `bench/run.py` that speak AMQP.
+//! The parts of the benchmarks that speak AMQP.
 
 mod orders;
+mod probe;
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -34,6 +35,8 @@ enum Action {
     Watch,
     /// Consume and ack in batches without reading anything: no worker can be faster.
     Floor,
+    /// Keep this many calls in flight, and report the pauses between replies.
+    Probe { in_flight: usize },
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -50,6 +53,7 @@ async fn main() -> Result<()> {
             }
         }
         Action::Floor => floor(&channel, &queue).await?,
+        Action::Probe { in_flight } => probe::probe(&channel, &queue, in_flight).await?,
     }
     Ok(connection.close(200, "done".into()).await?)
 }
