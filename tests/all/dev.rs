@@ -45,6 +45,8 @@ fn its_broker_goes_when_it_is_killed() {
     let overview = http(&format!("127.0.0.1:{port}"), "GET", "/api/queues/%2F/work", &as_guest, "").unwrap();
     assert_eq!(overview.status, 200);
 
+    project.leveret("topology plan --management-url http://127.0.0.1:1").succeeds();
+
     dev.kill();
     assert_mentions(&dev.finish().stdout, &[&format!("http://127.0.0.1:{port}")]);
     expect_nothing_left(&scratch);
