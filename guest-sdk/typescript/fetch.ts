@@ -21,9 +21,7 @@ export function classifyFailures(send: (request: Request) => Response | Promise<
     const fail = (error: unknown): never => {
       const timedOut = request.signal.aborted && request.signal.reason?.name === "TimeoutError";
       if (error instanceof SyntaxError || (request.signal.aborted && !timedOut)) throw error;
-      const reason = timedOut
-        ? "timed out"
-        : `the connection failed, or the component lacks \`allow.http = ["${origin}"]\` in leveret.toml`;
+      const reason = timedOut ? "timed out" : "the connection failed";
       throw new ConnectionError(`${request.method} ${origin} failed: ${reason}`, { cause: error });
     };
     const response = await Promise.resolve(request).then(send).catch(fail);

@@ -22,6 +22,7 @@ mod retries;
 mod routability;
 mod routing;
 mod rpc;
+mod sdk;
 mod sending;
 mod settling;
 mod support;

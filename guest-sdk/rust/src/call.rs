@@ -58,9 +58,7 @@ impl CallFailure {
     pub(crate) fn new(rpc: &str, failure: calling::CallFailure) -> Self {
         let (reason, retryable) = match failure {
             calling::CallFailure::Invalid(reason) => (reason, false),
-            calling::CallFailure::Denied => {
-                (format!("add `allow.call = [{rpc:?}]` to the component in leveret.toml"), false)
-            }
+            calling::CallFailure::Denied => ("denied".to_owned(), false),
             calling::CallFailure::Timeout => (Self::timeout().0.text, true),
             calling::CallFailure::HandlerFailed(reason) => (format!("its handler failed: {reason}"), false),
             calling::CallFailure::Unavailable(reason) => (reason, true),

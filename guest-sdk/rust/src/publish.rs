@@ -78,9 +78,7 @@ impl fmt::Display for PublishError {
         let name = self.publisher;
         match &self.cause {
             publishing::PublishError::Invalid(reason) => write!(f, "cannot publish {name}: {reason}"),
-            publishing::PublishError::Denied => {
-                write!(f, "cannot publish {name}: add `allow.publish = [{name:?}]` to the component in leveret.toml")
-            }
+            publishing::PublishError::Denied => write!(f, "cannot publish {name}: denied"),
         }
     }
 }

@@ -7,6 +7,7 @@ import type { Raw } from "./check.ts";
 import { RealHost } from "./host.ts";
 import type { Imports } from "./host.ts";
 import * as prelude from "./prelude.ts";
+import * as unfinished from "./unfinished.ts";
 
 export interface Handler {
   /** Its name in the contract. */
@@ -37,14 +38,14 @@ export function component(imports: Imports): (handler: Handler) => Export {
       }
       try {
         const result = await handler.run(payload, headers);
-        const failure = prelude.hasRequests() && (await prelude.finishRequests());
-        if (failure) throw failure;
+        const failure = unfinished.exists() && (await unfinished.finish());
+        if (failure) throw failure.reason;
         return { tag: "ok", val: response(handler, result) };
       } catch (error) {
-        await prelude.finishRequests();
+        await unfinished.finish();
         return { tag: "err", val: handlerError(handler, error) };
       } finally {
-        prelude.cancelTimers();
+        unfinished.forget();
       }
     },
   });

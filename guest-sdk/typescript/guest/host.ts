@@ -44,7 +44,7 @@ export class RealHost implements Host {
       this.#imports.publishers.get(publisher)!(payload, lowerOptions(options));
     } catch (error) {
       const { tag, val } = failureOf(error);
-      throw new PublishError(`cannot publish ${publisher}: ${tag === "denied" ? grant("publish", publisher) : val}`);
+      throw new PublishError(`cannot publish ${publisher}: ${tag === "denied" ? "denied" : val}`);
     }
   }
 
@@ -72,16 +72,12 @@ function callFailure(rpc: string, { tag, val }: { tag: string; val?: string }): 
     case "unavailable":
       return new CallUnansweredError(`${rpc}: ${val}`);
     case "denied":
-      return new CallRefusedError(`${rpc}: ${grant("call", rpc)}`);
+      return new CallRefusedError(`${rpc}: denied`);
     case "handler-failed":
       return new CallRefusedError(`${rpc}: its handler failed: ${val}`);
     default:
       return new CallRefusedError(`${rpc}: ${val}`);
   }
-}
-
-function grant(capability: string, name: string): string {
-  return `add \`allow.${capability} = ["${name}"]\` to the component in leveret.toml`;
 }
 
 function narrow(value: HeaderValue): HeaderValue {

@@ -5,8 +5,8 @@
 import { enabled, log } from "leveret:host/logging@0.1.0";
 
 import { redirectConsole } from "../console.ts";
-import { ConnectionError } from "../errors.ts";
 import { classifyFailures } from "../fetch.ts";
+import { forget, watchRequests } from "./unfinished.ts";
 
 let started = false;
 let variables: Record<string, string> = {};
@@ -20,52 +20,13 @@ redirectConsole((level, text) => {
 // The `process.env` that jco injects reads this.
 Object.defineProperty(globalThis, "__env__", { get: () => variables });
 
-const requests = new Set<Promise<unknown>>();
-const send = classifyFailures(globalThis.fetch.bind(globalThis));
-globalThis.fetch = (input, init) => {
-  const response = send(input, init);
-  const forget = (): boolean => requests.delete(response);
-  requests.add(response);
-  response.then(forget, forget);
-  return response;
-};
-
-// A timer that outlived its message would fire during the next one.
-const timers = new Set<number>();
-for (const name of ["setTimeout", "setInterval"] as const) {
-  const set = globalThis[name].bind(globalThis);
-  globalThis[name] = (...parameters): number => {
-    const timer = set(...parameters);
-    timers.add(timer);
-    return timer;
-  };
-}
+globalThis.fetch = watchRequests(classifyFailures(globalThis.fetch.bind(globalThis)));
 
 /** Ends build time. */
 export function start(env: Record<string, string>): void {
   started = true;
   variables = env;
-}
-
-/** Whether the handler has left requests that it did not await. */
-export function hasRequests(): boolean {
-  return requests.size > 0;
-}
-
-/** Waits for those requests, and gives the first connection failure among them. */
-export async function finishRequests(): Promise<ConnectionError | undefined> {
-  let failure: ConnectionError | undefined;
-  while (requests.size > 0) {
-    for (const result of await Promise.allSettled(requests)) {
-      if (result.status === "rejected" && result.reason instanceof ConnectionError) failure ??= result.reason;
-    }
-  }
-  return failure;
-}
-
-export function cancelTimers(): void {
-  for (const timer of timers) clearTimeout(timer);
-  timers.clear();
+  forget();
 }
 
 /**

@@ -50,7 +50,7 @@ pub fn rust_guest(name: &str) -> PathBuf {
 pub fn rust_component(source: &Path) -> PathBuf {
     let name = source.file_name().unwrap().to_str().unwrap();
     once(name, |_, component| {
-        let target = std::env::var_os("LEVERET_GUEST_TARGET_DIR").map_or(target_dir().join("guests"), PathBuf::from);
+        let target = guest_target_dir();
         fs::create_dir_all(&target).unwrap();
         // Another run may share the folder, and must not replace the build before it is copied.
         let lock = File::create(target.join("tests.lock")).unwrap();
@@ -100,14 +100,27 @@ fn target_dir() -> &'static Path {
     Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()
 }
 
+fn guest_target_dir() -> PathBuf {
+    std::env::var_os("LEVERET_GUEST_TARGET_DIR").map_or(target_dir().join("guests"), PathBuf::from)
+}
+
+/// Makes any cargo that the command runs share the guests' builds.
+pub(super) fn cargo_for_guests(command: &mut Command) -> &mut Command {
+    build_in(command, &guest_target_dir())
+}
+
 fn cargo(target: &Path) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
+    build_in(&mut cargo, target);
+    cargo
+}
+
+fn build_in<'a>(cargo: &'a mut Command, target: &Path) -> &'a mut Command {
     // Cargo describes this package to the test, and build scripts that watch these variables would run again.
     for (name, _) in
         std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
     {
         cargo.env_remove(name);
     }
-    cargo.env("CARGO_TARGET_DIR", target);
-    cargo
+    cargo.env("CARGO_TARGET_DIR", target)
 }

@@ -130,8 +130,7 @@ def _headers(incoming: Any) -> dict[str, str]:
 def _error(request: Request, code: Any) -> Exception:
     name = type(code).__name__.removeprefix("ErrorCode_")
     if name in ("HttpRequestDenied", "DestinationIpProhibited"):
-        grant = f'add `allow.http = ["{request.origin}"]` to the component in leveret.toml'
-        return RequestRefused(_failure(request, grant))
+        return RequestRefused(_failure(request, "denied"))
     if name in ("HttpRequestBodySize", "HttpRequestMethodInvalid", "HttpRequestUriInvalid"):
         return RequestRefused(_failure(request, name))
     detail = getattr(code, "value", None)

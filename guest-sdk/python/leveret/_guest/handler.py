@@ -43,8 +43,10 @@ class Component:
         sys.unraisablehook = _note_unraisable
         sys.excepthook = _report_build_error
 
-        module = snapshot.load("handlers")
-        if mistakes := [mistake for signature in signatures if (mistake := _mistake(module, signature))]:
+        mistakes: list[str] = []
+        module = snapshot.load("handlers", mistakes)
+        mistakes += [mistake for signature in signatures if (mistake := _mistake(module, signature))]
+        if mistakes:
             raise snapshot.BuildError("\n".join(mistakes))
         self._functions = {signature.name: getattr(module, signature.function) for signature in signatures}
 
@@ -109,12 +111,20 @@ def _reason(error: BaseException) -> str:
     if isinstance(error, Retryable | NonRetryable):
         return str(error) or type(error).__name__
     # The exception comes first, since a header keeps only the start of a reason.
-    return "".join([*traceback.format_exception_only(error), "Traceback (most recent call last):\n", *_frames(error)])
+    lines = [*traceback.format_exception_only(error), "Traceback (most recent call last):\n", *_frames(error)]
+    return snapshot.as_written("".join(lines))
 
 
 def _frames(error: BaseException) -> list[str]:
     frames = traceback.extract_tb(error.__traceback__)
-    plumbing = ("/leveret/_guest/", "/leveret_component.py", "/asyncio/", "/importlib/", "<frozen importlib")
+    plumbing = (
+        "/leveret/_guest/",
+        "/leveret_component.py",
+        "/0/contract/",
+        "/asyncio/",
+        "/importlib/",
+        "<frozen importlib",
+    )
     own = [frame for frame in frames if not any(part in frame.filename for part in plumbing)]
     return traceback.format_list(own[-_TRACEBACK_FRAMES:])
 

@@ -53,7 +53,7 @@ class Host:
         try:
             return self.publishers[publisher](payload, _options(wit.publishing.PublishOptions, options))
         except wit.Err as error:
-            reason = getattr(error.value, "value", _grant("publish", publisher))
+            reason = getattr(error.value, "value", "denied")
         raise PublishError(f"cannot publish {publisher}: {reason}")
 
     def call(self, rpc: str, request: Any, options: CallOptions) -> Any:
@@ -68,16 +68,12 @@ class Host:
             case wit.calling.CallFailure_Unavailable:
                 raise CallUnanswered(f"{rpc}: {cause.value}")
             case wit.calling.CallFailure_Denied:
-                raise CallRefused(f"{rpc}: {_grant('call', rpc)}")
+                raise CallRefused(f"{rpc}: denied")
             case wit.calling.CallFailure_HandlerFailed:
                 raise CallRefused(f"{rpc}: its handler failed: {cause.value}")
         if isinstance(cause, wit.calling.CallFailure_Invalid) or call.declared_error is None:
             raise CallRefused(f"{rpc}: {cause.value}")
         raise call.declared_error(cause)
-
-
-def _grant(capability: str, name: str) -> str:
-    return f'add `allow.{capability} = ["{name}"]` to the component in leveret.toml'
 
 
 def _options(record: Any, options: Mapping[str, Any]) -> Any:

@@ -7,6 +7,7 @@ import importlib.util
 import linecache
 import os
 import random
+import re
 import sys
 import weakref
 import zlib
@@ -20,6 +21,9 @@ from unittest import mock
 # Large parts of the standard library that a handler has no use for.
 _LEFT_OUT = {"ensurepip", "idlelib", "pydoc_data", "site-packages", "test", "tkinter", "turtledemo", "venv"}
 
+# Where componentize-py mounts its second `--python-path`.
+_SOURCES = "/1/"
+
 _unseeded: weakref.WeakSet[random.Random] = weakref.WeakSet()
 
 
@@ -27,22 +31,31 @@ class BuildError(Exception):
     """A mistake in the handlers that stops the build."""
 
 
-def load(name: str) -> ModuleType:
-    """Imports the author's module, and whatever its functions may import later."""
+def load(name: str, mistakes: list[str]) -> ModuleType:
+    """Imports the author's module, and whatever its functions may import later. Adds to `mistakes`."""
     spec = importlib.util.find_spec(name)
     if spec is None or spec.origin is None:
         raise BuildError(f"there is no src/{name}.py")
-    root = next(path for path in sys.path if spec.origin.startswith(f"{path}/"))
 
-    with _environment_guard(root), _seed_tracker():
-        module = importlib.import_module(name)
+    with _environment_guard(mistakes), _seed_tracker():
+        try:
+            module = importlib.import_module(name)
+        except Exception:
+            if mistakes:
+                raise BuildError("\n".join(mistakes)) from None
+            raise
         seen: set[str] = set()
-        while sources := {file: package for file, package in _loaded_from(root) if file not in seen}:
+        while sources := {file: package for file, package in _loaded_sources() if file not in seen}:
             seen.update(sources)
             for file, package in sources.items():
-                _import_deferred(file, package, root)
+                mistakes.extend(_import_deferred(file, package))
     sys.meta_path.append(_Archive())
     return module
+
+
+def as_written(text: str) -> str:
+    """Names the author's files as the author knows them."""
+    return re.sub(f'(^|File "){_SOURCES}', r"\1src/", text)
 
 
 def reseed() -> None:
@@ -61,7 +74,7 @@ def _seed_tracker() -> Any:
     return mock.patch.object(random.Random, "seed", track)
 
 
-def _environment_guard(root: str) -> Any:
+def _environment_guard(mistakes: list[str]) -> Any:
     """A variable read now would be missing, and its default would be baked in without a word."""
     environ = type(os.environ)
     read = environ.__getitem__
@@ -70,26 +83,22 @@ def _environment_guard(root: str) -> Any:
         frame: FrameType | None = sys._getframe(1)
         while frame and frame.f_globals["__name__"] in ("os", "collections.abc", "leveret._host"):
             frame = frame.f_back
-        if frame and frame.f_code.co_filename.startswith(f"{root}/"):
-            place = _place(frame.f_code.co_filename, frame.f_lineno, root)
-            raise BuildError(f"{place} reads {name} on import, which happens at build time: read it in a function")
+        if frame and frame.f_code.co_filename.startswith(_SOURCES):
+            place = f"{as_written(frame.f_code.co_filename)}:{frame.f_lineno}"
+            mistakes.append(f"{place} reads {name} on import, which happens at build time: read it in a function")
         return read(self, name)
 
     return mock.patch.object(environ, "__getitem__", guard)
 
 
-def _place(file: str, line: int, root: str) -> str:
-    return f"src{file.removeprefix(root)}:{line}"
-
-
-def _loaded_from(root: str) -> Iterator[tuple[str, str | None]]:
+def _loaded_sources() -> Iterator[tuple[str, str | None]]:
     for module in list(sys.modules.values()):
         spec = getattr(module, "__spec__", None)
-        if spec and spec.origin and spec.origin.startswith(f"{root}/"):
+        if spec and spec.origin and spec.origin.startswith(_SOURCES):
             yield spec.origin, spec.parent
 
 
-def _import_deferred(file: str, package: str | None, root: str) -> None:
+def _import_deferred(file: str, package: str | None) -> Iterator[str]:
     """Runs the imports inside a file's functions now, so that a wrong one fails the build and not a message."""
     lines = linecache.getlines(file)
     # An entry without a time is never checked against the file, so tracebacks keep their source lines.
@@ -98,7 +107,7 @@ def _import_deferred(file: str, package: str | None, root: str) -> None:
         try:
             exec(compile(ast.Module([statement], []), file, "exec"), {"__name__": "", "__package__": package})
         except ImportError as error:
-            raise BuildError(f"{_place(file, statement.lineno, root)}: {error}") from None
+            yield f"{as_written(file)}:{statement.lineno}: {error}"
 
 
 def _unconditional_imports(node: ast.AST, in_function: bool = False) -> Iterator[ast.stmt]:

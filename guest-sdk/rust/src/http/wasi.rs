@@ -14,15 +14,15 @@ const READ_SIZE: u64 = 64 * 1024;
 
 pub(super) fn send(request: &Request, target: &Target) -> Result<Response, Error> {
     let nanoseconds = request.timeout.map(|timeout| u64::try_from(timeout.as_nanos()).unwrap_or(u64::MAX));
-    let exchange = Exchange { deadline: nanoseconds.map(monotonic_clock::subscribe_duration), target };
+    let exchange = Exchange { deadline: nanoseconds.map(monotonic_clock::subscribe_duration) };
 
     let outgoing = head(request, target)?;
     let body = outgoing.body().expect("a new request has its body");
-    let pending = outgoing_handler::handle(outgoing, None).map_err(|code| exchange.failure(code))?;
+    let pending = outgoing_handler::handle(outgoing, None).map_err(failure)?;
     exchange.write(body, &request.body)?;
     exchange.wait(&pending.subscribe())?;
     let response = pending.get().and_then(Result::ok).expect("a ready response is there to take");
-    exchange.read(&response.map_err(|code| exchange.failure(code))?)
+    exchange.read(&response.map_err(failure)?)
 }
 
 fn head(request: &Request, target: &Target) -> Result<OutgoingRequest, Error> {
@@ -49,12 +49,11 @@ fn head(request: &Request, target: &Target) -> Result<OutgoingRequest, Error> {
     Ok(outgoing)
 }
 
-struct Exchange<'a> {
+struct Exchange {
     deadline: Option<Pollable>,
-    target: &'a Target,
 }
 
-impl Exchange<'_> {
+impl Exchange {
     fn wait(&self, event: &Pollable) -> Result<(), Error> {
         match &self.deadline {
             Some(deadline) if poll(&[event, deadline]).contains(&1) => return Err(Error::connection("timed out")),
@@ -77,7 +76,7 @@ impl Exchange<'_> {
             rest = after;
         }
         drop(stream);
-        OutgoingBody::finish(body, None).map_err(|code| self.failure(code))
+        OutgoingBody::finish(body, None).map_err(failure)
     }
 
     fn read(&self, incoming: &IncomingResponse) -> Result<Response, Error> {
@@ -93,23 +92,20 @@ impl Exchange<'_> {
                 Ok(chunk) => response.body.extend(chunk),
                 Err(StreamError::Closed) => return Ok(response),
                 Err(StreamError::LastOperationFailed(error)) => {
-                    return Err(self.failure(http_error_code(&error).unwrap_or(ErrorCode::HttpResponseIncomplete)));
+                    return Err(failure(http_error_code(&error).unwrap_or(ErrorCode::HttpResponseIncomplete)));
                 }
             }
         }
     }
+}
 
-    fn failure(&self, code: ErrorCode) -> Error {
-        let name = || format!("{code:?}").replace("ErrorCode::", "");
-        match code {
-            ErrorCode::HttpRequestDenied | ErrorCode::DestinationIpProhibited => Error::lasting(format!(
-                "add `allow.http = [{:?}]` to the component in leveret.toml",
-                self.target.origin
-            )),
-            ErrorCode::HttpRequestBodySize(_)
-            | ErrorCode::HttpRequestMethodInvalid
-            | ErrorCode::HttpRequestUriInvalid => Error::lasting(name()),
-            _ => Error::connection(name()),
+fn failure(code: ErrorCode) -> Error {
+    let name = format!("{code:?}").replace("ErrorCode::", "");
+    match code {
+        ErrorCode::HttpRequestDenied | ErrorCode::DestinationIpProhibited => Error::lasting("denied"),
+        ErrorCode::HttpRequestBodySize(_) | ErrorCode::HttpRequestMethodInvalid | ErrorCode::HttpRequestUriInvalid => {
+            Error::lasting(name)
         }
+        _ => Error::connection(name),
     }
 }

@@ -1,7 +1,8 @@
 import pytest
 from contract import GetQuoteError, Order, Product
-from handlers import get_quote, process_order
 from leveret.testing import Host
+
+from handlers import get_quote, process_order
 
 
 def test_an_order_is_priced():

@@ -24,7 +24,7 @@ pub(super) async fn compile(tools: &Tools<'_>) -> Result<Vec<u8>> {
     let wasm = tools.source.join(format!(".leveret/{}.wasm", std::process::id()));
     let arguments = ["componentize", ".leveret/component.ts", "--wit=.leveret/wit"];
     let built = tools
-        .run(&JCO, |jco| jco.args(arguments).arg("--bundle-config=.leveret/rolldown.config.mjs").arg("-o").arg(&wasm));
+        .run(&JCO, |jco| jco.args(arguments).arg("--bundle-config=.leveret/sdk/guest/bundle.ts").arg("-o").arg(&wasm));
     tools.warn(&built.await?.check("jco failed")?.stderr);
     files::take(&wasm)
 }

@@ -37,7 +37,7 @@ impl Glue<'_> {
         let errors = concat(surface.rpc_errors(), |(rpc, errors)| self.error_type(rpc, errors));
         let json =
             if surface.has_json { format!("    ::leveret::json_conversions!({TYPES}Json);\n") } else { String::new() };
-        let enums = concat(&surface.definitions, |definition| enum_methods(definition));
+        let enums = concat(&surface.definitions, |definition| enum_methods(definition) + &self.default(definition));
         let [publish, publish_with] = [false, true].map(|with_options| self.publishers(with_options));
         let [call, call_with] = [false, true].map(|with_options| self.calls(with_options));
         let (published, answer) = (self.published(), self.answers());
@@ -200,6 +200,35 @@ mod exports {{
 ",
             name = rpc.name,
         )
+    }
+
+    /// So that a record with many optional fields can be written as `Order { id, ..Default::default() }`.
+    fn default(&self, definition: &Definition) -> String {
+        let Kind::Record(fields) = &definition.kind else { return String::new() };
+        if !fields.iter().all(|field| self.has_default(&field.ty)) {
+            return String::new();
+        }
+        format!(
+            "
+    impl Default for {TYPES}{} {{
+        fn default() -> Self {{
+            Self {{ {} }}
+        }}
+    }}
+",
+            Rust.type_name(&definition.name),
+            join(fields, ", ", |field| format!("{}: Default::default()", Rust.value_name(&field.name))),
+        )
+    }
+
+    fn has_default(&self, ty: &Type) -> bool {
+        let parts_have = || self.surface.parts(ty).into_iter().all(|part| self.has_default(part));
+        match ty {
+            Type::Json => false,
+            Type::Tuple(_) => parts_have(),
+            Type::Named(id) => matches!(self.surface.types.definition(*id).kind, Kind::Record(_)) && parts_have(),
+            _ => true,
+        }
     }
 
     fn publishers(&self, with_options: bool) -> String {

@@ -36,7 +36,9 @@ pub(super) fn files(language: Language) -> &'static [(&'static str, &'static str
             "typescript/" => "sdk/": [
                 "console.ts", "errors.ts", "fetch.ts", "host.ts", "index.ts", "json.ts", "testing.ts",
             ],
-            "typescript/guest/" => "sdk/guest/": ["check.ts", "handler.ts", "host.ts", "prelude.ts", "wit.d.ts"],
+            "typescript/guest/" => "sdk/guest/": [
+                "bundle.ts", "check.ts", "handler.ts", "host.ts", "prelude.ts", "unfinished.ts", "wit.d.ts",
+            ],
             "wasi/" => "wit/deps/wasi-": ["cli.wit"],
         },
     }

@@ -17,7 +17,6 @@ pub(super) fn generate(surface: &Surface<'_>) -> Vec<GeneratedFile> {
         file("contract.ts", glue.contract()),
         file("component.ts", glue.component()),
         file("imports.d.ts", format!("// {NOTICE}\ndeclare module \"{publishers}\";\ndeclare module \"{calls}\";\n")),
-        file("rolldown.config.mjs", format!("// {NOTICE}\nexport default {{ external: [/^(contract|leveret):/] }};\n")),
         file("tsconfig.json", TSCONFIG),
     ]
 }
