@@ -3,6 +3,7 @@
 
 mod asyncapi;
 mod schemas;
+mod sdks;
 #[path = "../all/support/mod.rs"]
 mod support;
 

@@ -39,7 +39,8 @@ fn echo_project(language: Language) -> SdkProject {
 fn echoes(project: &SdkProject) -> Vec<Value> {
     let mut responses = Vec::new();
     for (name, folder) in schemas() {
-        let mut examples: Vec<_> = fs::read_dir(folder.join("examples")).unwrap().map(|it| it.unwrap().path()).collect();
+        let mut examples: Vec<_> =
+            fs::read_dir(folder.join("examples")).unwrap().map(|it| it.unwrap().path()).collect();
         examples.sort();
         for example in examples {
             let output = project.pipe(&format!("invoke {name}"), fs::read_to_string(example).unwrap()).succeeds();

@@ -20,7 +20,7 @@ export interface Handler {
   declare?(error: Raw): unknown;
 }
 
-type Export = { handle(payload: Raw, headers: Raw): Promise<{ tag: "ok" | "err"; val: unknown }> };
+type Export = { handle(payload: Raw, headers: Raw): Promise<unknown> };
 
 /** Returns what makes the exported interface of each handler. */
 export function component(imports: Imports): (handler: Handler) => Export {
@@ -40,10 +40,11 @@ export function component(imports: Imports): (handler: Handler) => Export {
         const result = await handler.run(payload, headers);
         const failure = unfinished.exists() && (await unfinished.finish());
         if (failure) throw failure.reason;
-        return { tag: "ok", val: response(handler, result) };
+        return response(handler, result);
       } catch (error) {
         await unfinished.finish();
-        return { tag: "err", val: handlerError(handler, error) };
+        // The bindings take a thrown `payload` as the error case of the result.
+        throw { payload: handlerError(handler, error) };
       } finally {
         unfinished.forget();
       }

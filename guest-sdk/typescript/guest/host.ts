@@ -27,6 +27,8 @@ export class RealHost implements Host {
     switch (name) {
       case "context":
         return delivery.context;
+      case "body":
+        return new Uint8Array(delivery.body());
       case "headers":
         return Object.fromEntries(delivery.headers().map(([key, { val }]) => [key, narrow(val)]));
       case "timestamp":
@@ -81,6 +83,8 @@ function callFailure(rpc: string, { tag, val }: { tag: string; val?: string }): 
 }
 
 function narrow(value: HeaderValue): HeaderValue {
+  // The bindings run in a realm of their own, whose arrays are no `instanceof` ours.
+  if (typeof value === "object") return new Uint8Array(value);
   return typeof value === "bigint" && Number.isSafeInteger(Number(value)) ? Number(value) : value;
 }
 

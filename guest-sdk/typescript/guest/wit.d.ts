@@ -5,6 +5,7 @@ declare module "leveret:host/delivery@0.1.0" {
   export function timestamp(): bigint | undefined;
   export function expirationMs(): bigint | undefined;
   export function headers(): [string, { tag: string; val: string | number | bigint | boolean | Uint8Array }][];
+  export function body(): Uint8Array;
   export function context(key: string): string | undefined;
 }
 

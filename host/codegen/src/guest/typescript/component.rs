@@ -197,14 +197,11 @@ const values{name} = new Map(Array.from(cases{name}, ([value, name]) => [name, v
     fn lift(&self, ty: &Type, value: &str) -> String {
         match ty {
             Type::Integer(integer) if is_wide(integer) && !is_big(integer) => format!("Number({value})"),
-            Type::Bool | Type::Integer(_) | Type::F64 | Type::String | Type::Bytes => value.to_owned(),
+            Type::Bool | Type::Integer(_) | Type::F64 | Type::String => value.to_owned(),
             Type::Json => format!("sdk.parseJson({value}.jsonText)"),
-            Type::List(item) => match (&**item, self.lift(item, "v")) {
-                // The bindings give a typed array.
-                (Type::Integer(_) | Type::F64, item) => format!("Array.from({value}, (v: Raw) => {item})"),
-                (_, same) if same == "v" => value.to_owned(),
-                (_, item) => format!("{value}.map((v: Raw) => {item})"),
-            },
+            // The bindings give typed arrays for numbers, and run in a realm whose arrays are no `instanceof` ours.
+            Type::Bytes => format!("new Uint8Array({value})"),
+            Type::List(item) => format!("Array.from({value}, (v: Raw) => {})", self.lift(item, "v")),
             Type::Tuple(items) => {
                 format!(
                     "[{}]",
