@@ -162,6 +162,20 @@ def wasm_variables(folder: Path) -> dict[str, str]:
     return {} if toolchain_has_wasm() else {"CARGO_TARGET_WASM32_WASIP2_RUSTFLAGS": f"--sysroot={folder}"}
 
 
+def fill_promtool(folder: Path) -> None:
+    """Takes the one on PATH, or else Debian's: conda-forge's Prometheus comes without it."""
+    (folder / "bin").mkdir()
+    if found := shutil.which("promtool"):
+        shutil.copy(found, folder / "bin")
+        return
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        unpacked = unpack_debian_package("prometheus", Path(scratch) / "whole")
+        if not (unpacked / "usr/bin/promtool").exists():
+            # Newer releases give it a package of its own.
+            unpacked = unpack_debian_package("promtool", Path(scratch) / "split")
+        shutil.copy(unpacked / "usr/bin/promtool", folder / "bin")
+
+
 TOOLS = {
     tool.name: tool
     for tool in [
@@ -169,6 +183,8 @@ TOOLS = {
         conda("rabbitmq-3.13", "rabbitmq-server", "3.13.7"),
         Tool("wasm", rustc("--version") + rustc("--print", "sysroot"), fill_wasm, variables=wasm_variables),
         NODE,
+        Tool("promtool", "", fill_promtool, programs="bin"),
+        venv("otlp", "opentelemetry-proto==1.46.2\nprotobuf==7.37.1"),
         Tool(
             "npm",
             NODE.pins + (PINS / "package.json").read_text(),

@@ -26,5 +26,6 @@ mod sdk;
 mod sending;
 mod settling;
 mod support;
+mod telemetry;
 mod topology_plan;
 mod types;

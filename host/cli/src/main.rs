@@ -9,6 +9,7 @@ mod logging;
 mod output;
 mod project;
 mod table;
+mod traces;
 
 use std::process::ExitCode;
 
@@ -33,15 +34,24 @@ struct Cli {
 
 fn main() -> ExitCode {
     let Cli { project, command } = Cli::parse();
-    logging::start();
+    let serves = matches!(command, Command::Run(_));
+    let has_spans = serves || matches!(command, Command::Dev(_) | Command::Publish(_) | Command::Call(_));
+    logging::start(serves);
     let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let result = runtime.block_on(command.run(&project));
+        let result = runtime.block_on(async {
+            let _traces = traces::start(has_spans)?;
+            command.run(&project).await
+        });
         // A compile or a read of stdin may still be blocking a thread.
         runtime.shutdown_background();
         result
     });
     result.unwrap_or_else(|error| {
-        report(&error);
+        if serves && logging::is_json() {
+            logging::fatal(format!("{error:#}").trim_end());
+        } else {
+            report(&error);
+        }
         ExitCode::FAILURE
     })
 }

@@ -57,6 +57,8 @@ impl Next {
     pub async fn publish(&self, publish: Publish) -> Result<(), PublishError> {
         match self.client.interceptors().publish.get(self.position) {
             Some(interceptor) => interceptor(publish, self.following()).await,
+            #[cfg(feature = "opentelemetry")]
+            None if crate::trace::is_enabled() => Box::pin(crate::trace::publish(&self.client, publish)).await,
             None => self.client.send_publish(publish).await,
         }
     }
@@ -65,6 +67,8 @@ impl Next {
     pub async fn call(&self, call: Call) -> Result<Vec<u8>, CallError> {
         match self.client.interceptors().call.get(self.position) {
             Some(interceptor) => interceptor(call, self.following()).await,
+            #[cfg(feature = "opentelemetry")]
+            None if crate::trace::is_enabled() => Box::pin(crate::trace::call(&self.client, call)).await,
             None => self.client.send_call(call).await,
         }
     }

@@ -16,6 +16,8 @@ mod options;
 mod reply;
 mod sender;
 mod topology;
+#[cfg(feature = "opentelemetry")]
+pub mod trace;
 pub mod typed;
 mod upkeep;
 

@@ -97,6 +97,11 @@ impl Component {
         self.digest
     }
 
+    /// How many instances it has now, busy or idle.
+    pub fn instances(&self) -> usize {
+        self.pool.instances()
+    }
+
     /// Starts one instance, which shows that the component can start and spares the first message the wait.
     pub async fn warm(&self) -> Result<(), LoadError> {
         self.pool.warm().await

@@ -41,6 +41,9 @@ pub trait Invocation: Send + Sync {
     /// Replaces the payload, which the caller validates before anything further in runs.
     fn set_payload(&self, payload: Vec<u8>);
 
+    /// Sees an HTTP request that is about to be sent, and may add headers.
+    fn on_request(&self, request: &mut http::request::Parts) -> Option<OnResponse>;
+
     /// Checks a message and holds it until the handler has succeeded. The error is shown to the guest.
     fn publish(&self, publisher: &str, body: Vec<u8>, options: Option<PublishOptions>) -> Result<(), String>;
     /// Calls an RPC. `time_left` is what remains of the handler's own time.
@@ -78,6 +81,9 @@ pub enum NumberProperty {
     Timestamp,
     ExpirationMs,
 }
+
+/// Hears a response's status, or the name of the error that came instead. It is dropped if the guest gives up first.
+pub type OnResponse = Box<dyn FnOnce(Result<http::StatusCode, &str>) + Send>;
 
 /// What an RPC answers: a response's bytes, or a declared error.
 pub type Answer = Result<Vec<u8>, DeclaredError>;

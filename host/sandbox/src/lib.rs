@@ -25,7 +25,7 @@ pub use bindings::{CallFailure, CallOptions, Compression, HeaderValue, PublishOp
 pub use capabilities::http::{HttpRule, client_tls};
 pub use component::{Component, LoadError};
 pub use handler::{Body, Input};
-pub use invocation::{Answer, DeclaredError, Invocation, NumberProperty, TextProperty};
+pub use invocation::{Answer, DeclaredError, Invocation, NumberProperty, OnResponse, TextProperty};
 pub use middleware::Middleware;
 pub use outcome::{Outcome, Worn};
 pub use runtime::{Compiled, Digest, Runtime, RuntimeOptions};

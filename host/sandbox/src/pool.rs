@@ -64,6 +64,11 @@ impl Pool {
         Ok(pool)
     }
 
+    /// Busy or idle. Each holds the gateway once, as the pool does.
+    pub(crate) fn instances(&self) -> usize {
+        Arc::strong_count(&self.gateway) - 1
+    }
+
     /// Makes an instance ahead of the first message.
     pub(crate) async fn warm(&self) -> Result<(), LoadError> {
         struct Nothing;

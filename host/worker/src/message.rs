@@ -19,6 +19,8 @@ pub struct Message {
     /// other message they are left over from another queue, or forged.
     is_retry: bool,
     pub(crate) retries: u32,
+    /// Its span, if tracing is on.
+    pub(crate) span: Option<opentelemetry::Context>,
 }
 
 impl Message {
@@ -35,7 +37,7 @@ impl Message {
             _ if is_retry => count(headers::RETRY_COUNT),
             _ => 0,
         };
-        Self { exchange, routing_key, redelivered, properties, body: data.into(), is_retry, retries }
+        Self { exchange, routing_key, redelivered, properties, body: data.into(), is_retry, retries, span: None }
     }
 
     /// A message that no broker delivered, as if it were on its `attempt`th run.

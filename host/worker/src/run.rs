@@ -138,6 +138,10 @@ impl Invocation for Run {
         self.notes.lock().replacement = Some(payload.into());
     }
 
+    fn on_request(&self, request: &mut hyper::http::request::Parts) -> Option<sandbox::OnResponse> {
+        self.message.trace_request(request)
+    }
+
     fn publish(&self, name: &str, body: Vec<u8>, options: Option<sandbox::PublishOptions>) -> Result<(), String> {
         let publisher = self
             .endpoint
@@ -172,7 +176,8 @@ impl Invocation for Run {
             let client = self.endpoint.client.as_ref().ok_or_else(|| {
                 CallFailure::Unavailable("there is no broker to call; give `invoke` one with --url".into())
             })?;
-            let options = call_options(options, time_left).map_err(|Invalid(cause)| CallFailure::Invalid(cause))?;
+            let mut options = call_options(options, time_left).map_err(|Invalid(cause)| CallFailure::Invalid(cause))?;
+            options.properties.headers.extend(self.message.trace_headers());
             match client.call(rpc, request.into(), options).await {
                 Ok(response) => Ok(Ok(response)),
                 Err(CallError::Rpc(RpcError { code, message, data })) => {

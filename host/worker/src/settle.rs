@@ -59,8 +59,15 @@ impl Settlement<'_> {
         let bytes =
             reply_bytes + published.iter().map(|each| each.message.body.len() + PUBLICATION_OVERHEAD).sum::<usize>();
         let confirms = try_join_all(published.into_iter().map(|Publication { publisher, message }| {
+            let (message, span) = self.message.trace_publish(&publisher, message);
             let sent = self.outbox.send(message);
-            async move { sent.await.map_err(|cause| refused(&format!("a message for `{publisher}`"), cause)) }
+            async move {
+                let sent = sent.await;
+                if let Some(span) = span {
+                    span.end(sent.is_err().then_some("refused"));
+                }
+                sent.map_err(|cause| refused(&format!("a message for `{publisher}`"), cause))
+            }
         }));
         let _kept = turn.filter(|_| bytes > SMALL_OUTPUT);
         confirms.await?;
@@ -80,7 +87,7 @@ impl Settlement<'_> {
             Action::Requeue | Action::Reject => None,
         };
         let verdict = match copy {
-            Some(copy) => match self.outbox.send(copy.into()).await {
+            Some(copy) => match self.outbox.send(message.trace_copy(copy).into()).await {
                 Ok(()) => Verdict::Ack,
                 Err(Unacceptable(cause)) => {
                     failure.reason += &format!(" (rejected as it is, since the broker will not take a copy: {cause})");
@@ -97,11 +104,13 @@ impl Settlement<'_> {
         let attempt = message.retries.saturating_add(1);
         if matches!((action, verdict), (Action::Requeue, _) | (Action::Retry(_), Verdict::Ack)) {
             stats.count_retry();
+            message.trace_failure(failure.kind, "retried");
             tracing::info!(handler, queue, message_id, attempt, kind, reason, "retrying");
             return verdict;
         }
         stats.count_dead_letter(failure.kind);
         let fate = if route.queue.dead_letter.is_some() { "dead-lettered" } else { "dropped" };
+        message.trace_failure(failure.kind, fate);
         tracing::warn!(handler, queue, message_id, attempt, kind, reason, "{fate}");
         self.tell_caller(failure).await;
         verdict

@@ -18,6 +18,8 @@ pub struct Status {
     pub not_ready: Option<String>,
     /// How often a consumer has come back after losing its channel or connection.
     pub reconnects: u64,
+    /// Replies to handlers' calls that came after the caller had given up.
+    pub late_replies: u64,
     /// In the config's order.
     pub components: Vec<ComponentStatus>,
     /// The contract's queues.
@@ -39,6 +41,8 @@ pub struct ComponentStatus {
     pub flow: Gate,
     /// Calls that are running.
     pub in_flight: u64,
+    /// Its instances, busy or idle, with those of a canary.
+    pub instances: u64,
     /// What became of the versions that it was offered.
     pub swaps: Swaps,
     /// Its consumers and RPCs.

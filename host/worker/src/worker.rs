@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use leveret_client::{Backoff, BrokerUrl, DeclareError, Declarer, Link, Sender};
@@ -113,9 +113,10 @@ impl Worker {
             return Err(StartError::NothingToRun);
         }
         let (health, mut chores) = (Arc::<Health>::default(), JoinSet::new());
+        let observed = Arc::new(OnceLock::new());
         if let Some(address) = *config.admin.get()? {
             let listener = listen(address).await.map_err(|error| StartError::Admin(address, error))?;
-            chores.spawn(admin::serve(listener, health.clone()));
+            chores.spawn(admin::serve(listener, health.clone(), observed.clone()));
         }
 
         let link = |role| Arc::new(Link::new(broker.clone(), format!("leveret {} {role}", contract.name)));
@@ -130,6 +131,7 @@ impl Worker {
         let shared =
             Shared { link, declarer, outbox, health, tasks: TaskTracker::new(), abandon: CancellationToken::new() };
         let supervisor = Arc::new(Supervisor::new(launch, shared.into(), sender, store, &staged));
+        observed.get_or_init(|| supervisor.clone());
         Ok(Prepared { worker: Self { supervisor, chores }, staged })
     }
 

@@ -162,7 +162,10 @@ impl Output {
     /// Expects exit status 1, and output that holds each of the parts.
     #[track_caller]
     pub fn fails_with(self, parts: &[&str]) -> Self {
-        let text = format!("{}{}", self.stdout, self.stderr);
+        // The last words of `run` are a JSON line.
+        let logged = self.stderr.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let logged: String = logged.filter_map(|line| Some(format!("{}\n", line["message"].as_str()?))).collect();
+        let text = format!("{}{}{logged}", self.stdout, self.stderr);
         assert_eq!(self.code, Some(1), "{text}");
         assert_mentions(&text, parts);
         self

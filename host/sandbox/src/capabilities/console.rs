@@ -71,6 +71,11 @@ impl Console {
         transcript.invocation = None;
     }
 
+    /// The run that its lines belong to.
+    pub(crate) fn invocation(&self) -> Option<Arc<dyn Invocation>> {
+        self.0.lock().invocation.clone()
+    }
+
     /// Logs that the guest was refused `what`, with the `line` of config that would allow it.
     pub(crate) fn deny(&self, what: &str, line: &str) {
         let denial = self.0.lock().settings.denial(what, line);

@@ -18,7 +18,7 @@ use super::sizer::Backlog;
 use crate::decide::sign;
 use crate::deployment::Route;
 use crate::settle::Settlement;
-use crate::{Endpoint, Failure, FailureKind, Message, Outcome};
+use crate::{Endpoint, Failure, FailureKind, Message, Outcome, trace};
 
 pub(super) struct Desk {
     pub(super) shared: Arc<Shared>,
@@ -71,7 +71,8 @@ impl Desk {
             };
             self.started.fetch_add(1, Relaxed);
             self.waiting_bytes.fetch_sub(message.body.len() as u64, Relaxed);
-            self.tasks.spawn(self.clone().work(tag, message.into(), route, endpoint, turn));
+            let message = Arc::new(message.traced(&route.queue.name, endpoint.as_deref(), tag));
+            self.tasks.spawn(trace::about(message.clone(), self.clone().work(tag, message, route, endpoint, turn)));
         }
     }
 
@@ -95,6 +96,7 @@ impl Desk {
                 Outcome::Failed(Failure::new(FailureKind::InvalidMessage, reason))
             }
         };
+        message.trace_outcome(&outcome);
         // The message will be run again, so anything sent for this run would be a duplicate.
         if !self.channel.status().connected() {
             return;

@@ -23,11 +23,14 @@ impl Supervisor {
             consumers: None,
             unmatched: deployment.routes.get(name).map_or(0, |route| route.unmatched.dead_letters().values().sum()),
         };
+        // They all share one.
+        let client = deployment.endpoints.values().find_map(|endpoint| endpoint.client.as_ref());
         Status {
             contract: deployment.loader.contract.name.clone(),
             pid: std::process::id(),
             not_ready: health.readiness().err(),
             reconnects: health.reconnects(),
+            late_replies: client.map_or(0, |client| client.late_replies()),
             components: deployment.services.values().map(|service| component(service, &deployment)).collect(),
             queues: deployment.loader.contract.topology().queues.iter().map(|declared| queue(&declared.name)).collect(),
         }
@@ -59,6 +62,8 @@ fn component(service: &Service, deployment: &Deployment) -> ComponentStatus {
     let lineup = service.lineup();
     let endpoints = deployment.endpoints.values().filter(|endpoint| endpoint.service.name == service.name);
     let handlers: Vec<_> = endpoints.map(|endpoint| endpoint.stats.status(&endpoint.name, &endpoint.queue)).collect();
+    let versions = lineup.canary.iter().map(|canary| &canary.version).chain([&lineup.stable]);
+    let instances = versions.map(|version| version.component.instances() as u64).sum();
     ComponentStatus {
         name: service.name.clone(),
         digest: lineup.stable.digest().to_string(),
@@ -66,6 +71,7 @@ fn component(service: &Service, deployment: &Deployment) -> ComponentStatus {
         canary: lineup.canary.map(|canary| canary.status()),
         flow: service.flow.gate(),
         in_flight: handlers.iter().map(|handler| handler.in_flight).sum(),
+        instances,
         swaps: *service.swaps.lock(),
         handlers,
     }

@@ -56,6 +56,10 @@ impl WasiHttpHooks for Hooks {
             return denied();
         };
 
+        let (mut head, body) = request.into_parts();
+        let on_response = self.console.invocation().and_then(|invocation| invocation.on_request(&mut head));
+        let request = http::Request::from_parts(head, body);
+
         let (console, pending) = (self.console.clone(), self.pending.clone());
         let RequestOptions { connect_timeout, first_byte_timeout, between_bytes_timeout } = options.unwrap_or_default();
         Box::new(async move {
@@ -69,6 +73,10 @@ impl WasiHttpHooks for Hooks {
                 }
                 None => sending.await,
             };
+            if let Some(on_response) = on_response {
+                let result = response.as_ref().map(http::Response::status).map_err(case_of);
+                on_response(result.as_ref().copied().map_err(String::as_str));
+            }
             if let Err(Error::DestinationIpProhibited) = response {
                 deny(
                     &console,
@@ -79,6 +87,11 @@ impl WasiHttpHooks for Hooks {
             Ok((response?.map(|body| patience::limit(body, between_bytes_timeout)), Box::new(async { Ok(()) }) as Done))
         })
     }
+}
+
+/// The name of an error's case, without what it carries.
+fn case_of(error: &Error) -> String {
+    format!("{error:?}").chars().take_while(char::is_ascii_alphanumeric).collect()
 }
 
 fn deny(console: &Console, what: &str, origin: &Origin) {
