@@ -76,6 +76,7 @@ impl Project {
         command.args(arguments.split_whitespace()).current_dir(self.folder.path());
         command.env("LEVERET_CACHE_DIR", scratch().join("compiled"));
         // The developer's own settings must not reach a test, least of all their broker.
+        command.env_remove("LEVERET_MANAGEMENT_URL");
         command.env_remove("AMQP_URL").env_remove("RUST_LOG").env_remove("RUST_BACKTRACE");
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"OTEL_")) {
             command.env_remove(name);

@@ -50,7 +50,7 @@ impl Live<'_> {
         let mut item =
             judge(Item::new("exchange", name, State::Same), &flags, arguments, live, OF_AN_EXCHANGE, *external);
         if item.state == State::Conflict {
-            item.steps = migration::of_exchange(name, self.vhost);
+            item.steps = migration::of_exchange(self.vhost);
         }
         item
     }

@@ -31,12 +31,12 @@ pub(super) fn of_queue(contract: &Contract, name: &str, vhost: &str) -> Vec<Stri
     steps
 }
 
-pub(super) fn of_exchange(name: &str, vhost: &str) -> Vec<String> {
-    let (exchange, vhost) = (shell_word(name), shell_word(vhost));
+pub(super) fn of_exchange(vhost: &str) -> Vec<String> {
+    let vhost = shell_word(vhost);
     vec![
         "Stop everything that publishes or dead-letters to it, and everything that declares it.".to_owned(),
         format!("Note other services' bindings, which go with it: rabbitmqctl list_bindings -p {vhost}"),
-        format!("Delete it: rabbitmqadmin --vhost {vhost} exchanges delete --name {exchange}"),
+        "Delete it, in the management UI or with rabbitmqadmin.".to_owned(),
         APPLY.to_owned(),
     ]
 }
