@@ -15,8 +15,6 @@ use hyper_util::rt::TokioExecutor;
 use lapin::uri::{AMQPScheme, AMQPUri};
 use leveret_client::BrokerOptions;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use serde_json::Value;
 use url::Url;
 
@@ -143,14 +141,7 @@ impl Management {
         url: &ManagementUrl,
         path: &str,
     ) -> Result<(StatusCode, Bytes), Box<dyn Error + Send + Sync>> {
-        let mut roots = rustls::RootCertStore::empty();
-        if url.base.starts_with("https") {
-            let private = CertificateDer::pem_slice_iter(self.ca.as_deref().unwrap_or_default().as_bytes()).flatten();
-            roots.add_parsable_certificates(private.chain(rustls_native_certs::load_native_certs().certs));
-        }
-        #[allow(deprecated, reason = "ring is the one crypto provider throughout")]
-        let tls = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        let tls = tls.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth();
+        let tls = leveret_sandbox::client_tls(self.ca.as_deref()).map_err(|error| error.to_string())?;
         let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
 
         let login = BASE64_STANDARD.encode(url.login.as_ref().unwrap_or(&self.login));

@@ -147,14 +147,33 @@ struct Pace {
 }
 
 impl Pace {
-    async fn wait(&self) {
+    /// When a message that is ready at `now` may go.
+    fn turn(&self, now: Instant) -> Instant {
         /// Timers are coarser than a high rate's gap, so this much lateness is made up.
         const SLACK: Duration = Duration::from_millis(20);
-        let now = Instant::now();
         let turn = self.next.get().max(now.checked_sub(SLACK).unwrap_or(now));
         self.next.set(turn + self.gap);
+        turn
+    }
+
+    async fn wait(&self) {
+        let now = Instant::now();
+        let turn = self.turn(now);
         if turn > now {
             tokio::time::sleep_until(turn).await;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pause_earns_no_burst() {
+        let start = Instant::now();
+        let pace = Pace { gap: Duration::from_millis(100), next: start.into() };
+        let turns = [0, 0, 150, 5000, 5000].map(|ready| pace.turn(start + Duration::from_millis(ready)) - start);
+        assert_eq!(turns.map(|turn| turn.as_millis()), [0, 100, 200, 4980, 5080]);
     }
 }
