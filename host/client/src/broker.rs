@@ -5,11 +5,11 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use lapin::protocol::{AMQPErrorKind, AMQPHardError, AMQPSoftError};
-use lapin::tcp::{OwnedIdentity, OwnedTLSConfig};
-use lapin::uri::AMQPUri;
+use lapin::tcp::{AMQPUriTcpExt, RustlsConnector};
+use lapin::uri::{AMQPScheme, AMQPUri};
 use lapin::{Connection, ConnectionProperties, ErrorKind};
 
-use crate::TopologyMode;
+use crate::{Tls, TopologyMode, tls};
 
 /// However patient the caller is, a node that is silent for this long is tried afresh.
 const LONGEST_TRY: Duration = Duration::from_secs(30);
@@ -48,10 +48,10 @@ impl BrokerOptions {
         let mut uri = url.0.clone();
         uri.query.heartbeat.get_or_insert(u16::try_from(self.heartbeat.as_secs().max(1)).unwrap_or(u16::MAX));
         let properties = ConnectionProperties::default().with_connection_name(name.into());
-        let connecting = async {
-            let runtime = lapin::runtime::default_runtime()?;
-            Connection::connect_uri_with_config(uri, properties, self.tls.to_lapin(), runtime).await
-        };
+        let tls = (uri.scheme == AMQPScheme::AMQPS).then(|| self.tls.connector()).transpose().map_err(|cause| {
+            Attempt { url: url.to_string(), cause: format!("TLS is not set up right: {cause}"), refused: true }
+        })?;
+        let connecting = dial(uri, tls, properties);
         // A share each, so that a silent node leaves time for the others.
         let patience =
             (self.connect_timeout / u32::try_from(self.urls.len()).unwrap_or(u32::MAX).max(1)).min(LONGEST_TRY);
@@ -65,27 +65,26 @@ impl BrokerOptions {
     }
 }
 
-/// Certificates for `amqps`, as PEM text.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Tls {
-    /// Authorities to trust beside the system's.
-    pub ca: Option<String>,
-    /// A client certificate chain and its PKCS#8 key.
-    pub identity: Option<(String, String)>,
-}
-
-impl Tls {
-    fn to_lapin(&self) -> OwnedTLSConfig {
-        let identity =
-            self.identity.clone().map(|(pem, key)| OwnedIdentity::PKCS8 { pem: pem.into(), key: key.into() });
-        OwnedTLSConfig { identity, cert_chain: self.ca.clone() }
-    }
-}
-
-impl fmt::Debug for Tls {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tls").finish_non_exhaustive()
-    }
+async fn dial(
+    uri: AMQPUri,
+    tls: Option<RustlsConnector>,
+    properties: ConnectionProperties,
+) -> lapin::Result<Connection> {
+    let runtime = lapin::runtime::default_runtime()?;
+    Connection::connector(
+        uri,
+        runtime,
+        async move |uri, runtime| {
+            let plain = AMQPUri { scheme: AMQPScheme::AMQP, ..uri };
+            let stream = plain.connect_async(&runtime).await?;
+            Ok(match &tls {
+                Some(tls) => stream.into_rustls(tls, &plain.authority.host).await?,
+                None => stream,
+            })
+        },
+        properties,
+    )
+    .await
 }
 
 /// An `amqp` or `amqps` URL. It is always shown without its password.
@@ -151,10 +150,10 @@ impl Attempt {
                 }
                 _ => (error.get_message().to_string(), false),
             },
-            ErrorKind::IOError(error) => {
-                let untrusted = error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>());
-                if untrusted { (format!("TLS failed: {error}"), true) } else { (error.to_string(), false) }
-            }
+            ErrorKind::IOError(error) => match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+                Some(failure) => (format!("TLS failed: {}", tls::explain(failure)), true),
+                None => (error.to_string(), false),
+            },
             _ => (error.to_string(), false),
         };
         Self { url: url.to_string(), cause, refused }

@@ -15,6 +15,7 @@ mod link;
 mod options;
 mod reply;
 mod sender;
+mod tls;
 mod topology;
 #[cfg(feature = "opentelemetry")]
 pub mod trace;
@@ -22,7 +23,7 @@ pub mod typed;
 mod upkeep;
 
 pub use backoff::Backoff;
-pub use broker::{BrokerOptions, BrokerUrl, ConnectError, Tls, describe};
+pub use broker::{BrokerOptions, BrokerUrl, ConnectError, describe};
 pub use builder::Builder;
 pub use bytes::Bytes;
 pub use client::Client;
@@ -36,5 +37,6 @@ pub use link::Link;
 pub use options::{CallOptions, PublishOptions};
 pub use reply::{Caller, Reply, RpcError};
 pub use sender::{SendError, Sender};
+pub use tls::Tls;
 pub use topology::{DeclareError, Declarer, TopologyMode};
 pub use typed::{Declared, Json};
