@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use lapin::Channel;
 use lapin::options::{ExchangeDeclareOptions, QueueDeclareOptions};
@@ -13,6 +14,9 @@ use tokio::time::Instant;
 
 use crate::broker::{channel_error, describe};
 use crate::{ConnectError, Link, headers};
+
+/// How long work that may not need the missing part waits for a repair.
+const REPAIR_PATIENCE: Duration = Duration::from_secs(5);
 
 /// What to do about the contract's topology.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -81,6 +85,21 @@ impl Declarer {
         let began = Instant::now();
         let result = self.run().await;
         last.insert((began, result)).1.clone()
+    }
+
+    /// As [`Self::declare`], but a slow run goes on in the background and counts as a refusal. The broker
+    /// leaves a classic queue's declare unanswered while its node is down, which must not stop the other queues.
+    pub async fn repair(self: &Arc<Self>) -> Result<(), DeclareError> {
+        self.link.connection().await?;
+        let declarer = self.clone();
+        let declaring = tokio::spawn(async move { declarer.declare().await });
+        match tokio::time::timeout(REPAIR_PATIENCE.min(self.link.options().confirm_timeout / 2), declaring).await {
+            Ok(ended) => ended.unwrap_or_else(|error| Err(DeclareError::Interrupted(error.to_string()))),
+            Err(_) => Err(DeclareError::Refused {
+                subject: "the topology".into(),
+                cause: "the broker has not answered yet, as when a classic queue's node is down".into(),
+            }),
+        }
     }
 
     /// Goes on past a refusal, so that one broken queue does not keep the others from being repaired.

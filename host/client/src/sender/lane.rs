@@ -1,6 +1,7 @@
 //! The task that keeps one publishing channel open and feeds it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use lapin::options::{BasicPublishOptions, ConfirmSelectOptions};
 use lapin::{Channel, Connection};
@@ -14,6 +15,9 @@ use crate::{Link, Outgoing};
 
 /// Messages in flight on one channel. More gains nothing measurable.
 pub(super) const CAPACITY: usize = 1024;
+
+/// A closed channel has answered every publish already, or does so at once.
+const LAST_ANSWERS: Duration = Duration::from_secs(1);
 
 pub(super) struct Lane {
     link: Arc<Link>,
@@ -74,7 +78,7 @@ impl Lane {
         let mut last_progress = Instant::now();
         loop {
             if !channel.status().connected() {
-                return window.finish().await;
+                return window.finish(LAST_ANSWERS).await;
             }
             if window.is_empty() {
                 last_progress = Instant::now();
@@ -93,7 +97,7 @@ impl Lane {
                 () = window.progress(), if busy => last_progress = Instant::now(),
                 received = self.parcels.recv_many(waiting, room), if room > 0 => {
                     if received == 0 {
-                        return window.finish().await;
+                        return window.finish(patience).await;
                     }
                 }
                 () = tokio::time::sleep_until(last_progress + patience), if busy => {
@@ -119,6 +123,10 @@ fn silence(connection: &Connection) -> &'static str {
 
 /// An oversized header frame would take the whole connection down.
 fn fits(message: &Outgoing, frame_max: usize) -> Result<(), SendError> {
+    // The other properties together are smaller than the smallest frame.
+    if message.properties.headers().is_none() {
+        return Ok(());
+    }
     match message.header_frame_size() {
         Ok(size) if size <= frame_max => Ok(()),
         Ok(size) => {

@@ -170,7 +170,7 @@ impl QueueConsumer {
             let mut refusal = None;
             if std::mem::replace(&mut troubled, true) {
                 self.backoff.wait().await;
-                match self.shared.declarer.declare().await {
+                match self.shared.declarer.repair().await {
                     Ok(()) => {}
                     // Another queue's trouble must not keep this one idle.
                     Err(error @ DeclareError::Refused { .. }) => refusal = Some(error.to_string()),
