@@ -5,6 +5,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -41,10 +42,12 @@ impl Cache {
         );
         // Only for eviction, and the folder may be read-only.
         let _ = file.set_modified(SystemTime::now());
+        // Through the open file, since whoever can rename a folder above ours could put another at its path.
+        let checked = PathBuf::from(format!("/dev/fd/{}", file.as_raw_fd()));
         #[allow(unsafe_code, reason = "wasmtime cannot check machine code")]
         // SAFETY: this user or root wrote the file, it is intact, and entries are replaced but never changed in place.
         unsafe {
-            Component::deserialize_file(engine, path)
+            Component::deserialize_file(engine, checked)
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustix::process::{Resource, getrlimit};
 use sha2::{Digest as _, Sha256};
-use sysinfo::{MemoryRefreshKind, RefreshKind};
+use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind};
 use wasmtime::component::Linker;
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
@@ -68,7 +68,9 @@ impl Runtime {
                 .ok()
         });
         let clock = Clock::start(engine.clone()).map_err(LoadError::host)?;
-        let budget = Arc::new(Budget::new(options.guest_memory.unwrap_or_else(|| host_memory() / 2)));
+        let guest_memory = options.guest_memory.unwrap_or_else(|| host_memory() / 2);
+        tracing::debug!(mebibytes = guest_memory >> 20, "the cap on all guests' memory");
+        let budget = Arc::new(Budget::new(guest_memory));
         Ok(Arc::new(Self { engine, linker, clock, budget, cache }))
     }
 
@@ -137,14 +139,22 @@ fn engine(instance_slots: Option<u32>) -> wasmtime::Result<Engine> {
 
 /// What the process can use: the least of the machine's memory, its container's and its address space.
 fn host_memory() -> usize {
-    let system = sysinfo::System::new_with_specifics(
-        RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()),
-    )
-    .ok();
-    let machine = system.as_ref().map(sysinfo::System::total_memory);
-    let container = system.and_then(|system| system.cgroup_limits()).map(|limits| limits.total_memory);
-    let limits = [machine, container, getrlimit(Resource::As).current].into_iter().flatten().filter(|&bytes| bytes > 0);
+    let reported = reported_memory().unwrap_or_default();
+    let limits = reported.into_iter().chain([getrlimit(Resource::As).current]).flatten().filter(|&bytes| bytes > 0);
     limits.min().and_then(|bytes| bytes.try_into().ok()).unwrap_or(ASSUMED_MEMORY)
+}
+
+/// The memory of the machine, of the outermost cgroup in sight, and of the process's own. Under systemd, or in a
+/// container that shares the machine's cgroup namespace, only the last has the limit.
+fn reported_memory() -> Option<[Option<u64>; 3]> {
+    let wanted = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    let mut system = sysinfo::System::new_with_specifics(wanted).ok()?;
+    let own = sysinfo::get_current_pid().ok().and_then(|pid| {
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
+        system.process(pid)?.cgroup_limits()
+    });
+    let [outermost, own] = [system.cgroup_limits(), own].map(|limits| Some(limits?.total_memory));
+    Some([Some(system.total_memory()), outermost, own])
 }
 
 impl Digest {
