@@ -6,7 +6,7 @@ LEVERET_CORPUS ?= ../shared/corpus
 # End-to-end tests spend part of their time waiting for the broker.
 export RUST_TEST_THREADS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 2)))
 
-.PHONY: help demo test corpus lint bench bench-swap env
+.PHONY: help demo test chaos corpus lint bench bench-swap env
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 16
@@ -16,6 +16,9 @@ demo: ## Send real messages through the Rust example on a private RabbitMQ, and 
 
 test: ## Run every test
 	$(WITH) all cargo test --workspace --locked --no-fail-fast
+
+chaos: ## Run every fault on RabbitMQ 4.2 and 3.13, and account for each message; takes SEED= and ARGS=
+	$(WITH) all scripts/chaos.sh "$(SEED)" $(ARGS)
 
 corpus: ## Test against the public schemas and AsyncAPI documents in $LEVERET_CORPUS
 	LEVERET_CORPUS="$$(cd "$(LEVERET_CORPUS)" && pwd)" \

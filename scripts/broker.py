@@ -171,7 +171,9 @@ class Node:
 
 
 @contextlib.contextmanager
-def private_broker(version: str = DEFAULT_VERSION, size: int = 1, config: str = "") -> Iterator[list[Node]]:
+def private_broker(
+    version: str = DEFAULT_VERSION, size: int = 1, config: str = "", erlang: str = ""
+) -> Iterator[list[Node]]:
     """The running nodes of a new broker. Leaving the block ends their processes and removes their data."""
     prefix = TOOLS[f"rabbitmq-{version}"].install()
     ports = free_ports()
@@ -187,7 +189,7 @@ def private_broker(version: str = DEFAULT_VERSION, size: int = 1, config: str = 
             "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "ERL_EPMD_ADDRESS": "127.0.0.1",
             "ERL_EPMD_PORT": str(epmd_port),
-            "ERL_FLAGS": f"{NO_SPINNING} {LOOPBACK_ONLY}",
+            "ERL_FLAGS": f"{NO_SPINNING} {LOOPBACK_ONLY} {erlang}",
         }
         # Left to itself, Erlang starts a port mapper as a daemon that outlives the node.
         epmd = started.enter_context(subprocess.Popen([prefix / "bin/epmd"], env=env, stderr=subprocess.DEVNULL))
@@ -232,10 +234,11 @@ def main() -> None:
     )
     parser.add_argument("--nodes", type=int, default=1, help="more than one makes a cluster")
     parser.add_argument("--config", default="", help="more rabbitmq.conf lines; {spare_port} is a free port, for TLS")
+    parser.add_argument("--erlang", default="", help="more flags for the Erlang VM")
     args = parser.parse_args()
 
     exit_on_signals()
-    with private_broker(args.version, args.nodes, args.config) as nodes:
+    with private_broker(args.version, args.nodes, args.config, args.erlang) as nodes:
         fields = ["name", "url", "port", "management_port", "spare_port"]
         print(json.dumps([{field: getattr(node, field) for field in fields} for node in nodes]), flush=True)
         for line in sys.stdin:

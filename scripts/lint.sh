@@ -13,7 +13,7 @@ step() {
 
 lint_host() {
   step cargo fmt --all --check
-  step cargo clippy --workspace --all-targets --locked --features leveret-tests/corpus -- -D warnings
+  step cargo clippy --workspace --all-targets --locked --features leveret-tests/corpus,leveret-tests/chaos -- -D warnings
 }
 
 # Projects on an SDK cannot be checked without what `leveret build` writes into them.

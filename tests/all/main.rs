@@ -10,6 +10,7 @@ mod dead_letters;
 mod decoding;
 mod deploying;
 mod dev;
+mod faults;
 mod flow;
 mod harness;
 mod lifecycle;

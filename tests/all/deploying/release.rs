@@ -132,11 +132,6 @@ impl Process {
         self.wait_for(&format!("{message:?} to {}", to.digest), || self.events(message).into_iter().find(matches));
     }
 
-    pub fn resident_mib(&self) -> usize {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        status.split_whitespace().skip_while(|word| *word != "VmRSS:").nth(1).unwrap().parse::<usize>().unwrap() >> 10
-    }
-
     pub fn kill(&self) {
         self.signal(rustix::process::Signal::KILL);
         self.finish();

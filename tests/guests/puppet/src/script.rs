@@ -4,6 +4,8 @@ use std::hint::black_box;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use wasip2::clocks::monotonic_clock;
+
 use crate::contract::jobs::publishers;
 use crate::contract::jobs::types::{AskCode, AskRpcError, Job, NotFoundData, Note};
 use crate::exports::contract::jobs::ask::HandlerError;
@@ -47,6 +49,7 @@ pub fn perform(id: &str, script: &str) -> Result<String, HandlerError> {
             "count" => answer = runs.to_string(),
             "env" => println!("env {:?}", std::env::var(text).ok()),
             "read" => println!("read {:?}", std::fs::read_to_string(text).ok()),
+            "connect" => println!("connect {:?}", std::net::TcpStream::connect(text).ok()),
 
             // Publishing. An error is printed, and the script goes on.
             "publish" => publish(text, None),
@@ -64,6 +67,8 @@ pub fn perform(id: &str, script: &str) -> Result<String, HandlerError> {
             "allocate" => drop(black_box(vec![1u8; number() * MIB])),
             "leak" => std::mem::forget(black_box(vec![1u8; number() * MIB])),
             "answer-huge" => answer = "x".repeat(number() * MIB),
+            "publish-huge" => publish(&"x".repeat(number() * MIB), None),
+            "flood-handles" => (0..number()).for_each(|_| std::mem::forget(monotonic_clock::subscribe_duration(1))),
             "flood-log" => (0..number()).for_each(|line| println!("flood {line}")),
             "flood-publish" => (0..number()).for_each(|note| publish(&format!("{id} {note}"), None)),
             _ => panic!("no step is named {verb}"),
