@@ -1,8 +1,11 @@
 //! `leveret dev`, with the RabbitMQ that it starts itself.
 
 use std::fs;
+use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::process::Command;
+
+use rustix::process::Signal;
 
 use crate::deploying::release::Release;
 use crate::support::*;
@@ -31,6 +34,62 @@ fn expect_nothing_left(scratch: &Project) {
     wait_until("its folder to go", || {
         !fs::read_dir(scratch.path("")).unwrap().any(|entry| is_brokers(&entry.unwrap().path()))
     });
+}
+
+#[test]
+fn it_builds_swaps_and_reloads_on_save_on_a_broker_of_its_own_and_leaves_nothing_behind() {
+    // It stands for production, and nothing may connect to it.
+    let production = TcpListener::bind("127.0.0.1:0").unwrap();
+    production.set_nonblocking(true).unwrap();
+    let address = production.local_addr().unwrap().to_string();
+    let project = SdkProject::new("looped", Language::Rust).with("AMQP_URL", format!("amqp://{address}"));
+    let edit = |file, old, new| project.write(file, project.read(file).replacen(old, new, 1));
+    edit("leveret.toml", "127.0.0.1:5672", address.as_str());
+    edit("leveret.toml", "[broker]", "canary = \"1%\"\n[broker]\ntls.ca = \"absent.pem\"");
+    // It has no deadline, and the first build is the long one.
+    project.build();
+    let quote = |sku| project.pipe("call getQuote", json!({ "sku": sku }));
+    let price = || quote("espresso").succeeds().json()[0]["priceCents"].take();
+
+    let scratch = Project::empty();
+    let dev = start(project.command("dev"), &scratch);
+    dev.wait_until_ready(1);
+    assert!(processes_under(&scratch) >= 2);
+    assert_eq!(price(), 250);
+    project.pipe("publish orderPlaced messages/order.json", "").succeeds();
+    dev.wait_for_log("comes to 500 cents");
+    assert_mentions(&project.pipe("status", "").succeeds().stdout, &["looped", "ready"]);
+    project.pipe("dev", "").fails_with(&["already running"]);
+
+    edit("src/lib.rs", "250", "oops");
+    dev.wait_for_log("cannot find value `oops`");
+    assert_eq!(price(), 250);
+    edit("src/lib.rs", "oops", "275");
+    dev.wait_for_event("swapped", 1);
+    assert_eq!(price(), 275);
+
+    // The file that mends the contract is one that it has never read.
+    edit(
+        "contract.yaml",
+        "priceCents: { type: integer, minimum: 0, maximum: 100000 }",
+        "priceCents: { $ref: price.json }",
+    );
+    dev.wait_for_log("cannot read price.json");
+    project.write("price.json", r#"{ "type": "integer", "minimum": 0, "maximum": 1000 }"#);
+    dev.wait_for_event("reloaded", 1);
+    quote("latte").succeeds();
+    project.write("price.json", r#"{ "type": "integer", "minimum": 0, "maximum": 300 }"#);
+    dev.wait_for_event("reloaded", 2);
+    quote("latte").fails_with(&["maximum"]);
+
+    dev.signal(Signal::INT);
+    let output = dev.finish().succeeds();
+    let management = output.stdout.split_once("Management:  http://").unwrap().1.split(' ').next().unwrap();
+    assert!(TcpStream::connect(management).is_err());
+    expect_nothing_left(&scratch);
+    assert!(production.accept().is_err(), "something connected to the config's broker");
+    assert!(!project.folder.join("leveret.state").exists());
+    assert!(!project.pipe("status", "").fails_with(&["no host is running"]).stderr.contains("leveret dev"));
 }
 
 #[test]
