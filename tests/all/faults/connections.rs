@@ -20,7 +20,7 @@ pub fn account(vhost: &Vhost, may_configure: bool) -> String {
 #[track_caller]
 pub fn refuses_to_start(stage: &Stage, parts: &[&str]) {
     let stderr = stage.project.leveret("run").fails_with(parts).stderr;
-    assert_eq!(stderr.lines().filter(|line| line.starts_with("error")).count(), 1, "{stderr}");
+    assert_eq!(stderr.lines().filter(|line| line.contains(r#""level":"ERROR""#)).count(), 1, "{stderr}");
     assert!(!stderr.contains(PASSWORD), "{stderr}");
 }
 
