@@ -64,6 +64,16 @@ fn gauges_follow_instances_versions_and_pauses() {
 }
 
 #[test]
+fn swaps_and_reconnects_are_counted() {
+    let stage = Stage::new();
+    let worker = stage.run();
+    stage.project.write("junk.wasm", "junk").leveret("deploy puppet junk.wasm").fails_with(&["not a WebAssembly"]);
+    stage.vhost.delete_queue("work");
+    let swaps = |result: &str, count| format!(r#"leveret_swaps_total{{component="puppet",result={result:?}}} {count}"#);
+    wait_for_samples(&worker, &[swaps("refused", 1), swaps("accepted", 0), "leveret_reconnects_total 1".into()]);
+}
+
+#[test]
 fn an_open_breaker_and_a_late_reply_show() {
     let stage = Stage::probe("handles = ['work']\nallow.call = ['ask']").config("admin.listen = '127.0.0.1:0'");
     let worker = stage.run();
