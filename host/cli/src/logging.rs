@@ -105,6 +105,8 @@ fn text(out: &mut impl Write, now: SystemTime, level: Level, mut fields: Map<Str
             Some(text) if !text.is_empty() && !text.contains([' ', '"', '=']) => printable(text),
             _ => printable(&value.to_string()),
         };
+        // Ids are for searching, and would drown what is for reading.
+        let shown = if name.ends_with("_id") { faint.apply_to(shown).to_string() } else { shown };
         write!(out, "{}{}{shown}", std::mem::replace(&mut gap, " "), faint.apply_to(format!("{name}=")))?;
     }
     writeln!(out)?;
