@@ -6,7 +6,7 @@ LEVERET_CORPUS ?= ../shared/corpus
 # End-to-end tests spend part of their time waiting for the broker.
 export RUST_TEST_THREADS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 2)))
 
-.PHONY: help demo test chaos corpus lint bench bench-swap env
+.PHONY: help demo test chaos corpus lint bench bench-swap check-install env
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 16
@@ -23,6 +23,9 @@ chaos: ## Run every fault on RabbitMQ 4.2 and 3.13, and account for each message
 corpus: ## Test against the public schemas and AsyncAPI documents in $LEVERET_CORPUS
 	LEVERET_CORPUS="$$(cd "$(LEVERET_CORPUS)" && pwd)" \
 		$(WITH) all cargo test --workspace --locked --features leveret-tests/corpus --test corpus
+
+check-install: ## Install from git and from the packaged crates, and handle a message with each binary
+	$(WITH) wasm,rabbitmq-4.2 python3 scripts/check_install.py
 
 lint: ## Check formatting, lints and types, in every language
 	$(WITH) wasm,python,node,npm scripts/lint.sh

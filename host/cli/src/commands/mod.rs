@@ -4,6 +4,7 @@ mod asyncapi;
 mod build;
 mod call;
 mod check;
+mod completions;
 mod deploy;
 mod dev;
 mod diff;
@@ -75,6 +76,8 @@ pub enum Command {
     Diff(diff::Args),
     /// Compile the components into the cache, so that the worker starts at once
     Precompile(precompile::Args),
+    /// Print the script that lets a shell complete these commands
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -104,6 +107,7 @@ impl Command {
             Self::Asyncapi(args) => asyncapi::run(args, project),
             Self::Diff(args) => diff::run(&args),
             Self::Precompile(args) => precompile::run(args, project).await,
+            Self::Completions(args) => completions::run(&args),
         }
     }
 }
