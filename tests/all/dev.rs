@@ -12,11 +12,7 @@ use crate::support::*;
 
 /// `leveret dev` with RabbitMQ on PATH, and with temporary files in `scratch`.
 fn start(mut command: Command, scratch: &Project) -> Process {
-    let script =
-        "from tools import TOOLS; from broker import DEFAULT_VERSION as v; print(TOOLS['rabbitmq-' + v].install())";
-    let rabbitmq = succeed(Command::new("python3").args(["-c", script]).current_dir(checkout().join("scripts")));
-    let path = format!("{}/bin:{}", rabbitmq.trim(), std::env::var("PATH").unwrap());
-    Process::spawn(command.env("PATH", path).env("TMPDIR", scratch.path("")), "")
+    Process::spawn(command.env("PATH", path_with_rabbitmq()).env("TMPDIR", scratch.path("")), "")
 }
 
 /// The processes that were started with their home under `scratch`: the broker's.

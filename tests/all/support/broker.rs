@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{Vhost, checkout, http};
+use super::{Vhost, checkout, http, succeed};
 
 /// A broker that goes when this is dropped, or when the test binary dies: either closes the script's input.
 pub struct Broker {
@@ -29,6 +29,14 @@ pub struct Node {
 struct Script {
     child: Child,
     answers: BufReader<ChildStdout>,
+}
+
+/// `PATH` with the tests' RabbitMQ in front, for `leveret dev`.
+pub fn path_with_rabbitmq() -> String {
+    let script =
+        "from tools import TOOLS; from broker import DEFAULT_VERSION as v; print(TOOLS['rabbitmq-' + v].install())";
+    let rabbitmq = succeed(Command::new("python3").args(["-c", script]).current_dir(checkout().join("scripts")));
+    format!("{}/bin:{}", rabbitmq.trim(), std::env::var("PATH").unwrap())
 }
 
 impl Broker {

@@ -19,7 +19,7 @@ mod wait;
 mod website;
 
 pub use authority::Authority;
-pub use broker::{Broker, Node};
+pub use broker::{Broker, Node, path_with_rabbitmq};
 pub use build::{checkout, leveret_binary, python_guest, rust_component, rust_guest, succeed};
 pub use echo::{Echo, batch_contract, parsed_wit, same_json};
 pub use http::{Response, http};
