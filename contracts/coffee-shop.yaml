@@ -14,10 +14,12 @@ messages:
     summary: A customer checked out.
     payload:
       type: object
-      required: [orderId, email, bags, totalCents]
+      required: [orderId, email, card, bags, totalCents]
       properties:
         orderId: { type: string, minLength: 1 }
         email: { type: string, format: email }
+        phone: { type: string, description: Given if the receipt is to be a text message. }
+        card: { type: string, description: The payment provider's token for the card. }
         totalCents: { type: integer, minimum: 0 }
         bags:
           type: array
@@ -78,6 +80,7 @@ publishers:
   orderPlacedUs: { exchange: orders, routingKey: order.us.placed, message: order }
   orderPlacedMx: { exchange: orders, routingKey: order.mx.placed, message: order }
   paymentFailedUs: { exchange: orders, routingKey: order.us.payment.failed, message: paymentFailure }
+  paymentFailedMx: { exchange: orders, routingKey: order.mx.payment.failed, message: paymentFailure }
   requestEmailReceipt: { command: emailReceipt }
   requestTextReceipt: { command: textReceipt }
 

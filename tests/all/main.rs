@@ -4,9 +4,11 @@
 mod bare_python;
 mod capabilities;
 mod client;
+mod coffee_shop;
 mod commands;
 mod contracts;
 mod dead_letters;
+mod declaring;
 mod decoding;
 mod deploying;
 mod dev;
