@@ -18,6 +18,7 @@ mod harness;
 mod lifecycle;
 mod limits;
 mod middleware;
+mod mistakes;
 mod outbound_http;
 mod prefetch;
 mod publishing;

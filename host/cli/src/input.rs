@@ -46,7 +46,7 @@ impl InputArgs {
     /// Reads on a thread of its own, a little ahead of whoever takes the records.
     pub fn records(&self, payload: &Payload) -> Result<mpsc::Receiver<Result<Record>>> {
         let source: Box<dyn Read + Send> = match self.path() {
-            Some(path) => Box::new(File::open(path).with_context(|| format!("cannot read {}", path.display()))?),
+            Some(path) => Box::new(File::open(path).with_context(|| unreadable(path))?),
             None => {
                 if io::stdin().is_terminal() {
                     eprintln!("Reading messages from the terminal; end with Ctrl-D.");
@@ -69,6 +69,15 @@ impl InputArgs {
             }
         });
         Ok(receiver)
+    }
+}
+
+fn unreadable(path: &Path) -> String {
+    if path.to_string_lossy().starts_with(['{', '[']) {
+        "the message must be in a file, or piped in as with `echo '{}' | leveret ...`; there is no file of that name"
+            .into()
+    } else {
+        format!("cannot read {}", path.display())
     }
 }
 

@@ -179,7 +179,7 @@ impl fmt::Display for ConnectError {
         let attempts: Vec<_> = self.0.iter().map(|attempt| format!("{}: {}", attempt.url, attempt.cause)).collect();
         write!(f, "cannot connect to {}", attempts.join("; nor to "))?;
         if !self.is_refusal() {
-            f.write_str(". Is RabbitMQ running there?")?;
+            f.write_str(". Is RabbitMQ running there? Start it, or correct the URL; AMQP's usual port is 5672")?;
         }
         Ok(())
     }

@@ -58,7 +58,7 @@ pub enum CallError<E = RpcError> {
         reason: String,
     },
     /// No reply came in time. The request may have been handled.
-    #[error("no reply came in {0:?}")]
+    #[error("no reply came in {0:?}; check that a worker serves this RPC, or allow a longer timeout")]
     Timeout(Duration),
     /// The client was closed first. The request may have been handled.
     #[error("the client was closed")]

@@ -15,13 +15,13 @@ use crate::{Compiled, Digest, Input, Invocation, Outcome, Runtime, Settings, Wor
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum LoadError {
     /// It is some other kind of file.
-    #[error("it is not a WebAssembly file")]
+    #[error("it is not a WebAssembly file; name the .wasm file that the build made")]
     NotWasm,
     /// It was built for the wrong target.
     #[error("it is a core WebAssembly module, not a component; build it with `leveret build`, or for wasm32-wasip2")]
     CoreModule,
     /// It is damaged or cut short.
-    #[error("it is not a valid component: {0}")]
+    #[error("it is not a valid component: {0}; build or copy it again")]
     Malformed(String),
     /// Its types and the contract's differ.
     #[error("it does not fit the contract; rebuild it with `leveret build`:\n  {}", .0.join("\n  "))]

@@ -215,7 +215,7 @@ impl File<'_> {
                 let fix = if self.has_source { "run `leveret build`" } else { "build it, or correct its `path`" };
                 Err(DeployError::NotBuilt { name: self.name.into(), path: self.path.into(), fix })
             }
-            Err(error) => Err(self.refusal(LoadError::Host(format!("it cannot be read: {error}")))),
+            Err(error) => Err(self.refusal(LoadError::Host(format!("it cannot be read: {error}; check its `path`")))),
         }
     }
 

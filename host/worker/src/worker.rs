@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use leveret_client::{Backoff, BrokerUrl, DeclareError, Declarer, Link, Sender};
 use leveret_contract::Contract;
-use leveret_contract::diagnostic::Diagnostics;
+use leveret_contract::diagnostic::{Diagnostic, Diagnostics};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -76,6 +76,12 @@ impl Launch {
         };
         if let Some(contract) = &self.contract {
             config.contract.clone_from(contract);
+        }
+        if self.contract.is_none() && config.contract.try_exists().is_ok_and(|exists| !exists) {
+            let problem = Diagnostic::error(format!("the contract {} does not exist", config.contract.display()));
+            return Err(problem
+                .help(format!("name it with `contract = \"FILE\"` in {}", self.config.display()))
+                .into());
         }
         let contract = Contract::load(&config.contract)?;
         Ok((config, contract.into()))

@@ -10,6 +10,7 @@ mod references;
 mod registry;
 mod rollout;
 mod sandbox;
+mod syntax;
 mod values;
 mod variables;
 
@@ -98,7 +99,9 @@ impl Config {
     fn parse_edited(text: &str, path: &Path, edit: impl FnOnce(&mut DeTable<'_>)) -> Result<Self, Diagnostics> {
         let source = Source::new(path, &mask_passwords(text));
         let mut document = DeTable::parse(text).map_err(|error| {
-            Diagnostic::error(format!("not valid TOML: {}", error.message())).at(&source, error.span().unwrap_or(0..0))
+            let span = error.span().unwrap_or(0..0);
+            let help = syntax::advice(path, text.lines().nth(source.line(span.start) - 1).unwrap_or_default());
+            Diagnostic::error(format!("not valid TOML: {}", error.message())).at(&source, span).help(help)
         })?;
         edit(document.get_mut());
         let folder = path.parent().unwrap_or(Path::new(""));

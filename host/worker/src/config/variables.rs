@@ -22,8 +22,9 @@ pub(super) fn fill(mut text: &str, folder: &Path, variable: &dyn Fn(&str) -> Opt
 fn resolve(inside: &str, folder: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
     if let Some(path) = inside.strip_prefix("file:") {
         let path = folder.join(path);
-        let text =
-            std::fs::read_to_string(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        let text = std::fs::read_to_string(&path).map_err(|error| {
+            format!("cannot read {}: {error}; put the secret there, or correct the path", path.display())
+        })?;
         // Editors and `echo` add these, and they are never part of a secret.
         return Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned());
     }
