@@ -17,13 +17,16 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 PINS = CHECKOUT / "scripts" / "pins"
 USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 CACHE = Path(os.environ.get("LEVERET_TOOLS") or USER_CACHE / "leveret").resolve()
+# Database servers refuse to run as root, and the user that they run as instead cannot see into root's home.
+IS_CLOSED = os.geteuid() == 0 and any(folder.exists() and not folder.stat().st_mode & 0o001 for folder in CACHE.parents)
+OPEN_CACHE = Path("/var/cache/leveret") if IS_CLOSED else CACHE
 WASM_TARGET = "wasm32-wasip2"
 
 
@@ -38,14 +41,15 @@ class Tool:
     programs: str | None = None
     """The subfolder that goes on PATH."""
     variables: Callable[[Path], dict[str, str]] = lambda _: {}
+    cache: Path = CACHE
 
     @property
     def folder(self) -> Path:
-        return CACHE / f"{self.name}-{hashlib.sha256(self.pins.encode()).hexdigest()[:8]}"
+        return self.cache / f"{self.name}-{hashlib.sha256(self.pins.encode()).hexdigest()[:8]}"
 
     def install(self) -> Path:
         """Installs the tool unless it is there, and returns its folder."""
-        CACHE.mkdir(parents=True, exist_ok=True)
+        self.cache.mkdir(parents=True, exist_ok=True)
         # Venvs and conda packages cannot be moved into place, so a last file marks a finished install.
         finished = self.folder / ".installed"
         with open(f"{self.folder}.lock", "w") as lock:
@@ -158,6 +162,16 @@ def debian(package: str) -> Tool:
     return Tool(package, package, fill, programs="bin")
 
 
+# conda-forge has no PgBouncer. After it come those of its libraries that a bare system lacks.
+PGBOUNCER_PACKAGES = ["pgbouncer", "libc-ares2", "libevent-2.1-7"]
+
+
+def fill_pgbouncer(folder: Path) -> None:
+    for package in PGBOUNCER_PACKAGES:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            shutil.copytree(unpack_debian_package(package, Path(scratch)) / "usr", folder / "usr", dirs_exist_ok=True)
+
+
 def wasm_variables(folder: Path) -> dict[str, str]:
     return {} if toolchain_has_wasm() else {"CARGO_TARGET_WASM32_WASIP2_RUSTFLAGS": f"--sysroot={folder}"}
 
@@ -182,6 +196,8 @@ TOOLS = {
         conda("rabbitmq-4.2", "rabbitmq-server", "4.2.5"),
         conda("rabbitmq-3.13", "rabbitmq-server", "3.13.7"),
         Tool("wasm", rustc("--version") + rustc("--print", "sysroot"), fill_wasm, variables=wasm_variables),
+        replace(conda("postgresql", "postgresql", "18.6"), cache=OPEN_CACHE),
+        Tool("pgbouncer", " ".join(PGBOUNCER_PACKAGES), fill_pgbouncer, cache=OPEN_CACHE),
         NODE,
         Tool("promtool", "", fill_promtool, programs="bin"),
         venv("otlp", "opentelemetry-proto==1.46.2\nprotobuf==7.37.1"),

@@ -1,5 +1,6 @@
 // The host that a handler talks to: the real one in a component, or a `TestHost` in a test.
 
+import type { Row, Statement } from "./database.ts";
 import { NonRetryableError } from "./errors.ts";
 
 /** An integer header comes as a `number`, or as a `bigint` if a `number` would round it. */
@@ -69,6 +70,8 @@ export interface Host {
   property(name: keyof Delivery): unknown;
   publish(publisher: string, payload: unknown, options: PublishOptions | undefined): void;
   call(rpc: string, request: unknown, options: CallOptions | undefined): unknown;
+  query(statement: Statement): Row[];
+  execute(statement: Statement): number;
 }
 
 let installed: Host | undefined;

@@ -3,6 +3,7 @@
 // It validates nothing and grants everything: `leveret invoke` tests the built component against the real host.
 
 import { redirectConsole } from "./console.ts";
+import type { Row, Statement } from "./database.ts";
 import { classifyFailures } from "./fetch.ts";
 import { install } from "./host.ts";
 import type { Delivery, Host, Level, PublishOptions } from "./host.ts";
@@ -16,6 +17,8 @@ export interface TestHostOptions {
   fetch?: (request: Request) => Response | Promise<Response>;
   /** Answers calls, by the RPC's name in the contract. Each may throw a declared error. */
   calls?: Record<string, (request: never) => unknown>;
+  /** Answers every SQL statement, with its rows or how many it affected. It may throw a `databaseError`. */
+  sql?: (statement: Statement) => Row[] | number;
 }
 
 const FIRST_DELIVERY: Partial<Delivery> = {
@@ -38,6 +41,8 @@ export class TestHost implements Host {
   readonly published: { publisher: string; payload: unknown; options?: PublishOptions }[] = [];
   /** The HTTP requests sent so far. */
   readonly requests: Request[] = [];
+  /** The SQL statements run so far. */
+  readonly statements: Statement[] = [];
   /** The lines logged so far. */
   readonly logs: { level: Level; message: string }[] = [];
 
@@ -77,5 +82,22 @@ export class TestHost implements Host {
     const answer = this.#options.calls?.[rpc];
     if (answer === undefined) throw new Error(`the handler calls ${rpc}: answer it with \`new TestHost({ calls })\``);
     return answer(request as never);
+  }
+
+  query(statement: Statement): Row[] {
+    const answer = this.#run(statement);
+    return typeof answer === "number" ? [] : answer;
+  }
+
+  execute(statement: Statement): number {
+    const answer = this.#run(statement);
+    return typeof answer === "number" ? answer : answer.length;
+  }
+
+  #run(statement: Statement): Row[] | number {
+    this.statements.push(statement);
+    const answer = this.#options.sql;
+    if (answer === undefined) throw new Error("the handler runs a statement: answer it with `new TestHost({ sql })`");
+    return answer(statement);
   }
 }

@@ -7,6 +7,7 @@ mod client;
 mod coffee_shop;
 mod commands;
 mod contracts;
+mod databases;
 mod dead_letters;
 mod declaring;
 mod decoding;

@@ -4,7 +4,7 @@ A handler is a plain or `async` function in `src/handlers.py`, named after a con
 `leveret build` writes this package, and the contract's own package `contract`, into `.leveret/python`.
 """
 
-from . import http
+from . import database, http
 from ._delivery import Delivery
 from ._errors import CallRefused, CallUnanswered, NonRetryable, PublishError, Retryable, RpcError
 from ._host import delivery, env
@@ -24,6 +24,7 @@ __all__ = [
     "PublishOptions",
     "Retryable",
     "RpcError",
+    "database",
     "delivery",
     "env",
     "http",

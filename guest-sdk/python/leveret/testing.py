@@ -11,6 +11,7 @@ from typing import Any, Self
 from . import _host
 from ._delivery import Delivery
 from ._values import CallOptions, PublishOptions
+from .database import Row, Statement
 from .http import Request, Response
 
 
@@ -33,6 +34,10 @@ class Host:
     """Answers every HTTP request. It may raise `http.ConnectionFailed`."""
     calls: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
     """Answers calls, by the RPC's name in the contract. Each may raise a declared error."""
+    sql: Callable[[Statement], list[Row] | int] | None = None
+    """Answers every SQL statement, with its rows or how many it affected. It may raise a `database.DatabaseError`."""
+    statements: list[Statement] = field(default_factory=list)
+    """The SQL statements run so far."""
     published: list[Published] = field(default_factory=list)
     """The messages published so far."""
     requests: list[Request] = field(default_factory=list)
@@ -52,6 +57,20 @@ class Host:
         if rpc not in self.calls:
             raise AssertionError(f"the handler calls {rpc}: answer it with `Host(calls={{{rpc!r}: ...}})`")
         return self.calls[rpc](request)
+
+    def query(self, statement: Statement) -> list[Row]:
+        answer = self._run(statement)
+        return [] if isinstance(answer, int) else answer
+
+    def execute(self, statement: Statement) -> int:
+        answer = self._run(statement)
+        return answer if isinstance(answer, int) else len(answer)
+
+    def _run(self, statement: Statement) -> list[Row] | int:
+        self.statements.append(statement)
+        if self.sql is None:
+            raise AssertionError("the handler runs a statement: answer it with `Host(sql=...)`")
+        return self.sql(statement)
 
     def send(self, request: Request) -> Response:
         self.requests.append(request)

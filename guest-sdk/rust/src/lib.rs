@@ -15,6 +15,7 @@
 //! Built for anything but Wasm, as by `cargo test`, the same code talks to the stand-in host of `testing`.
 
 mod call;
+pub mod database;
 pub mod delivery;
 mod error;
 #[doc(hidden)]

@@ -12,10 +12,11 @@ use std::rc::Rc;
 pub use crate::delivery::Delivery;
 #[cfg(feature = "http")]
 use crate::http;
-use crate::{CallError, PublishOptions};
+use crate::{CallError, PublishOptions, database};
 
 #[cfg(feature = "http")]
 type Server = Rc<dyn Fn(&http::Request) -> Result<http::Response, http::Error>>;
+type Database = Rc<dyn Fn(&database::Statement) -> Result<database::Answer, database::Error>>;
 type Answer<Q, R, D> = Rc<dyn Fn(Q) -> Result<R, CallError<D>>>;
 
 #[derive(Default)]
@@ -25,6 +26,8 @@ pub(crate) struct State {
     pub logs: Vec<(log::Level, String)>,
     published: Vec<(&'static str, Box<dyn Any>)>,
     answers: HashMap<&'static str, Box<dyn Any>>,
+    database: Option<Database>,
+    statements: Vec<database::Statement>,
     #[cfg(feature = "http")]
     server: Option<Server>,
     #[cfg(feature = "http")]
@@ -68,6 +71,16 @@ impl Host {
     /// The lines logged so far.
     pub fn logs(&self) -> Vec<(log::Level, String)> {
         with(|host| host.logs.clone())
+    }
+
+    /// Answers every SQL statement.
+    pub fn on_sql(&self, answer: impl Fn(&database::Statement) -> Result<database::Answer, database::Error> + 'static) {
+        with(|host| host.database = Some(Rc::new(answer)));
+    }
+
+    /// The SQL statements run so far.
+    pub fn statements(&self) -> Vec<database::Statement> {
+        with(|host| host.statements.clone())
     }
 
     /// Answers every HTTP request.
@@ -128,4 +141,12 @@ pub(crate) fn send(request: &http::Request) -> Result<http::Response, http::Erro
         host.server.clone()
     });
     server.expect("the handler sends an HTTP request: answer it with `Host::on_http`")(request)
+}
+
+pub(crate) fn run_statement(statement: &database::Statement) -> Result<database::Answer, database::Error> {
+    let database = with(|host| {
+        host.statements.push(statement.clone());
+        host.database.clone()
+    });
+    database.expect("the handler runs a statement: answer it with `Host::on_sql`")(statement)
 }

@@ -8,6 +8,7 @@ import type { RpcError } from "../errors.ts";
 import type { CallOptions, Delivery, HeaderValue, Host, PublishOptions } from "../host.ts";
 import * as check from "./check.ts";
 import type { Raw } from "./check.ts";
+import * as sql from "./sql.ts";
 
 /** The contract's publishers and calls, by name. They take and give the author's types. */
 export interface Imports {
@@ -17,6 +18,8 @@ export interface Imports {
 
 export class RealHost implements Host {
   readonly env: Record<string, string> = Object.assign(Object.create(null), Object.fromEntries(getEnvironment()));
+  readonly query = sql.query;
+  readonly execute = sql.execute;
   readonly #imports: Imports;
 
   constructor(imports: Imports) {

@@ -9,6 +9,12 @@ declare module "leveret:host/delivery@0.1.0" {
   export function context(key: string): string | undefined;
 }
 
+declare module "leveret:host/database@0.1.0" {
+  export type Case = { tag: string; val?: unknown };
+  export function query(database: string, sql: string, parameters: Case[]): { columns: string[]; rows: Case[][] };
+  export function execute(database: string, sql: string, parameters: Case[]): bigint;
+}
+
 declare module "leveret:host/logging@0.1.0" {
   export function log(level: string, message: string): void;
   export function enabled(level: string): boolean;

@@ -38,6 +38,11 @@ impl Outgoing {
     /// What `publisher` sends for this body, once the body and headers have passed its schemas.
     pub fn published(publisher: &Publisher, body: Bytes, options: PublishOptions) -> Result<Self, Invalid> {
         let (properties, body) = compose(&publisher.message, body, options)?;
+        Self::composed(publisher, properties, body)
+    }
+
+    /// What `publisher` sends for a message that has been checked and composed before.
+    pub fn composed(publisher: &Publisher, properties: BasicProperties, body: Bytes) -> Result<Self, Invalid> {
         Ok(Self {
             exchange: short("exchange", &publisher.exchange)?,
             routing_key: short("routing key", &publisher.routing_key)?,
@@ -69,8 +74,13 @@ impl Outgoing {
     pub fn header_frame_size(&self) -> Result<usize, Invalid> {
         /// Frame type, channel, length and end marker; class, weight and body size.
         const OVERHEAD: usize = 8 + 12;
+        Ok(self.encoded_properties()?.len() + OVERHEAD)
+    }
+
+    /// Its properties and headers as they are on the wire.
+    pub fn encoded_properties(&self) -> Result<Vec<u8>, Invalid> {
         match lapin::protocol::basic::gen_properties(&self.properties)(Vec::new().into()) {
-            Ok(written) => Ok(written.write.len() + OVERHEAD),
+            Ok(written) => Ok(written.write),
             Err(_) => Err(Invalid("a property or header cannot be written in AMQP; it may hold a NUL".into())),
         }
     }

@@ -11,10 +11,12 @@ wasmtime::component::bindgen!({
             import leveret:host/chain@0.1.0;
         }
     ",
-    imports: { default: trappable },
+    imports: { "leveret:host/database": async | trappable, default: trappable },
+    additional_derives: [PartialEq],
 });
 
 pub use leveret::host::calling::{CallFailure, CallOptions};
+pub use leveret::host::database::{DatabaseError, Scalar, Table, Value as SqlValue};
 pub use leveret::host::errors::HandlerError;
 pub use leveret::host::publishing::{Compression, HeaderValue, PublishError, PublishOptions};
-pub use leveret::host::{chain, delivery, logging};
+pub use leveret::host::{chain, database, delivery, logging};

@@ -32,6 +32,7 @@ pub(crate) struct Instance {
 }
 
 pub(crate) struct State {
+    pub(crate) settings: Arc<Settings>,
     pub(crate) console: Console,
     pub(crate) limiter: Limiter,
     pub(crate) stalls: Stalls,
@@ -40,7 +41,6 @@ pub(crate) struct State {
     pub(crate) has_served: bool,
     invocation: Option<Arc<dyn Invocation>>,
     output: usize,
-    output_limit: usize,
     table: ResourceTable,
     wasi: WasiCtx,
     http: WasiHttpCtx,
@@ -59,11 +59,11 @@ impl Instance {
             limiter: Limiter::new(runtime.budget.clone(), settings.limits.memory, stalls.clone()),
             wasi: system::context(&settings.grants, &console)?,
             hooks: Hooks::new(gateway.clone(), console.clone()),
+            settings: settings.clone(),
             deadline: Instant::now(),
             has_served: false,
             invocation: None,
             output: 0,
-            output_limit: settings.limits.output,
             console,
             stalls,
             table,
@@ -119,7 +119,8 @@ impl State {
     /// Counts bytes that the host must keep for this call.
     pub(crate) fn add_output(&mut self, bytes: usize) -> Result<(), TooMuchOutput> {
         self.output = self.output.saturating_add(bytes);
-        if self.output > self.output_limit { Err(TooMuchOutput(self.output_limit)) } else { Ok(()) }
+        let limit = self.settings.limits.output;
+        if self.output > limit { Err(TooMuchOutput(limit)) } else { Ok(()) }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::time::Duration;
 
-use crate::{CallFailure, CallOptions, HeaderValue, PublishOptions};
+use crate::{CallFailure, CallOptions, DatabaseError, HeaderValue, PublishOptions, SqlValue, Table};
 
 /// One run of a handler on one message.
 ///
@@ -54,6 +54,32 @@ pub trait Invocation: Send + Sync {
         options: Option<CallOptions>,
         time_left: Duration,
     ) -> Pin<Box<dyn Future<Output = Result<Answer, CallFailure>> + Send + 'a>>;
+    /// Runs a statement on a database. The future is dropped if the guest runs out of time.
+    fn statement<'a>(
+        &'a self,
+        database: &'a str,
+        statement: Statement<'a>,
+    ) -> Pin<Box<dyn Future<Output = Result<Executed, DatabaseError>> + Send + 'a>>;
+}
+
+/// One SQL statement.
+#[derive(Debug, Clone, Copy)]
+pub struct Statement<'a> {
+    /// Its text.
+    pub sql: &'a str,
+    /// The values of `$1` and so on.
+    pub parameters: &'a [SqlValue],
+    /// If not, whatever rows it gives are thrown away.
+    pub wants_rows: bool,
+}
+
+/// What a statement did.
+#[derive(Debug, Clone)]
+pub struct Executed {
+    /// Its rows, if they were wanted.
+    pub table: Table,
+    /// How many rows it affected.
+    pub affected: u64,
 }
 
 /// The properties of a message that are text.

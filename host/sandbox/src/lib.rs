@@ -21,11 +21,15 @@ mod runtime;
 mod settings;
 mod signature;
 
-pub use bindings::{CallFailure, CallOptions, Compression, HeaderValue, PublishOptions};
+pub use bindings::{
+    CallFailure, CallOptions, Compression, DatabaseError, HeaderValue, PublishOptions, Scalar, SqlValue, Table,
+};
 pub use capabilities::http::{HttpRule, client_tls};
 pub use component::{Component, LoadError};
 pub use handler::{Body, Input};
-pub use invocation::{Answer, DeclaredError, Invocation, NumberProperty, OnResponse, TextProperty};
+pub use invocation::{
+    Answer, DeclaredError, Executed, Invocation, NumberProperty, OnResponse, Statement, TextProperty,
+};
 pub use middleware::Middleware;
 pub use outcome::{Outcome, Worn};
 pub use runtime::{Compiled, Digest, Runtime, RuntimeOptions};

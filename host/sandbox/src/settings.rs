@@ -69,6 +69,8 @@ pub struct Grants {
     pub publish: Vec<String>,
     /// RPCs, by name.
     pub call: Vec<String>,
+    /// Databases, by name.
+    pub database: Vec<String>,
     /// Where it may send HTTP requests.
     pub http: Vec<HttpRule>,
     /// Authorities to trust for HTTPS beside the system's, as PEM text.
@@ -85,6 +87,7 @@ impl Grants {
     /// Takes away whatever reaches a network or changes stored state. Publishing stays, since the caller does the sending.
     pub fn withhold(&mut self) {
         self.call.clear();
+        self.database.clear();
         self.http.clear();
         self.files.iter_mut().for_each(|mount| mount.writable = false);
         self.withheld = true;

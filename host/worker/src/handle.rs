@@ -47,7 +47,11 @@ impl Endpoint {
             let run = Arc::new(Run::new(self.clone(), message.clone(), body.clone(), is_rerun));
             let invocation: Arc<dyn Invocation> = run.clone();
             let passage = Passage { run: &run, invocation: &invocation, headers: headers.as_ref(), component };
-            match passage.through(&self.attached.middleware, &input).await {
+            let mut ended = passage.through(&self.attached.middleware, &input).await;
+            if self.attached.uses_databases() {
+                ended = Box::pin(passage.end_transactions(ended)).await;
+            }
+            match ended {
                 Ok(outcome) => return Ok(outcome),
                 // At most once, since a rerun has only fresh instances.
                 Err(Worn) => is_rerun = true,
@@ -86,8 +90,32 @@ impl Endpoint {
 }
 
 impl Passage<'_> {
-    /// Calls the handler itself.
+    /// What is inside all middleware.
     pub(crate) async fn handle(&self, input: &Input<'_>) -> Result<Outcome, Worn> {
+        match &self.run.endpoint.attached.deduplicator {
+            Some(once) => Box::pin(self.handle_once(once, input)).await,
+            None => self.call(input).await,
+        }
+    }
+
+    /// Commits after a success, and rolls back after anything else.
+    async fn end_transactions(&self, ended: Result<Outcome, Worn>) -> Result<Outcome, Worn> {
+        let session = &self.run.session;
+        // Whatever middleware wrote for a repeat, it wrote the first time too.
+        if self.run.is_repeat() || !ended.as_ref().is_ok_and(Outcome::is_ok) {
+            session.roll_back().await;
+            return ended;
+        }
+        // If the key were committed and another database then failed, the retry would be taken for a repeat.
+        let keys = self.run.endpoint.attached.deduplicator.as_ref().and_then(|once| once.database.as_ref());
+        match session.commit(keys).await {
+            Ok(()) => ended,
+            Err(reason) => Ok(Outcome::Failed(Failure::new(FailureKind::Retryable, reason))),
+        }
+    }
+
+    /// Calls the handler itself.
+    pub(crate) async fn call(&self, input: &Input<'_>) -> Result<Outcome, Worn> {
         let returned = self.component.call(input, self.invocation).await?;
         Ok(self.run.endpoint.conclude(returned, self.run.take_published()))
     }

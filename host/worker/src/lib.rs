@@ -13,8 +13,10 @@ pub mod config;
 mod consume;
 pub mod control;
 mod copy;
+mod database;
 mod decide;
 mod decode;
+mod deduplicate;
 mod deployment;
 pub mod dlq;
 mod extensions;
@@ -42,6 +44,7 @@ mod supervisor;
 mod trace;
 mod worker;
 
+pub use database::{DEDUPLICATION_DDL, DatabaseUrl};
 pub use deployment::Endpoint;
 pub use extensions::Effects;
 pub use loader::{DeployError, Loader};

@@ -55,6 +55,14 @@ pub enum DeployError {
         /// Why.
         cause: String,
     },
+    /// A database cannot be reached, or its table of keys cannot be used.
+    #[error("database `{name}`: {cause}")]
+    Database {
+        /// Its name in the config.
+        name: String,
+        /// Why.
+        cause: String,
+    },
     /// The version that was last accepted, which is not the component's own file, cannot be used.
     #[error(
         "component `{name}`: {digest}, the version last accepted, cannot be used, and its file is not new: {cause}"

@@ -35,6 +35,10 @@ impl Passage<'_> {
                 }
             },
         };
+        // Now, since `after` may turn the failure into a success.
+        if !outcome.is_ok() {
+            self.run.session.roll_back().await;
+        }
         Ok(match (layer.after(as_seen(&outcome), self.invocation).await?, outcome) {
             (None, outcome) => outcome,
             (Some(answer), Outcome::Handled { published, .. }) => self.answered(layer, answer, published),

@@ -60,6 +60,11 @@ impl Outcome {
     /// Every name that [`Outcome::name`] gives.
     pub const NAMES: [&str; 7] = ["ok", "retryable", "non-retryable", "rpc-error", "invalid", "trap", "timeout"];
 
+    /// Whether it is `ok`, the one outcome whose effects stand.
+    pub(crate) fn is_ok(&self) -> bool {
+        matches!(self, Self::Handled { reply: None | Some(Reply::Response { .. }), .. })
+    }
+
     /// What users call it.
     pub fn name(&self) -> &'static str {
         match self {

@@ -10,10 +10,12 @@ use lapin::types::{AMQPValue, ShortString};
 use leveret_client::compression::Compression;
 use leveret_client::{CallError, CallOptions, Invalid, Outgoing, PublishOptions, RpcError, headers};
 use leveret_sandbox::{
-    self as sandbox, Answer, CallFailure, DeclaredError, HeaderValue, Invocation, NumberProperty, TextProperty,
+    self as sandbox, Answer, CallFailure, DatabaseError, DeclaredError, Executed, HeaderValue, Invocation,
+    NumberProperty, Statement, TextProperty,
 };
 use parking_lot::Mutex;
 
+use crate::database::Session;
 use crate::{Endpoint, Message, Publication};
 
 /// Half of the broker's default frame, which leaves room for what retries and dead letters add later.
@@ -22,6 +24,7 @@ const MAX_PUBLISHED_HEADER_BYTES: usize = 64 << 10;
 pub(crate) struct Run {
     pub(crate) endpoint: Arc<Endpoint>,
     pub(crate) message: Arc<Message>,
+    pub(crate) session: Session,
     /// Decompressed.
     body: Bytes,
     is_rerun: bool,
@@ -37,11 +40,21 @@ struct Notes {
     payload: Option<Bytes>,
     /// What middleware wants to stand in for it.
     replacement: Option<Bytes>,
+    is_repeat: bool,
 }
 
 impl Run {
     pub(crate) fn new(endpoint: Arc<Endpoint>, message: Arc<Message>, body: Bytes, is_rerun: bool) -> Self {
-        Self { endpoint, message, body, is_rerun, notes: Mutex::default() }
+        Self { session: endpoint.attached.session(), endpoint, message, body, is_rerun, notes: Mutex::default() }
+    }
+
+    /// Notes that `deduplicate` has answered in the handler's place.
+    pub(crate) fn note_repeat(&self) {
+        self.notes.lock().is_repeat = true;
+    }
+
+    pub(crate) fn is_repeat(&self) -> bool {
+        self.notes.lock().is_repeat
     }
 
     pub(crate) fn take_published(&self) -> Vec<Publication> {
@@ -163,6 +176,17 @@ impl Invocation for Run {
         let message = compose().map_err(|Invalid(cause)| cause)?.into();
         self.notes.lock().published.push(Publication { publisher: name.into(), message });
         Ok(())
+    }
+
+    fn statement<'a>(
+        &'a self,
+        database: &'a str,
+        statement: Statement<'a>,
+    ) -> BoxFuture<'a, Result<Executed, DatabaseError>> {
+        Box::pin(async move {
+            let unknown = || DatabaseError::lasting("3D000", "the config has no such database");
+            self.session.run(self.endpoint.attached.databases.get(database).ok_or_else(unknown)?, statement).await
+        })
     }
 
     fn call<'a>(

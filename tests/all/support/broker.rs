@@ -26,7 +26,8 @@ pub struct Node {
     pub spare_port: u16,
 }
 
-struct Script {
+/// A script under `scripts/` that runs servers until its input closes, and answers each line with one of JSON.
+pub(super) struct Script {
     child: Child,
     answers: BufReader<ChildStdout>,
 }
@@ -48,14 +49,7 @@ impl Broker {
 
     /// A broker for one test. The options are the script's: `--version`, `--nodes` and `--config`.
     pub fn private(options: &[&str]) -> Self {
-        let mut child = Command::new("python3")
-            .arg(checkout().join("scripts/broker.py"))
-            .args(options)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .expect("python3 is installed");
-        let mut script = Script { answers: BufReader::new(child.stdout.take().unwrap()), child };
+        let mut script = Script::start("broker.py", options);
         let nodes = script.answer().as_array().unwrap().iter().map(Node::from_json).collect();
         Self { nodes, script: Mutex::new(script) }
     }
@@ -87,18 +81,32 @@ impl Broker {
     }
 
     fn command(&self, line: &str) -> String {
-        let mut script = self.script.lock();
-        writeln!(script.child.stdin.as_ref().unwrap(), "{line}").unwrap();
-        let answer = script.answer();
-        answer["output"].as_str().unwrap_or_else(|| panic!("{line}: {}", answer["error"])).to_owned()
+        self.script.lock().command(line)
     }
 }
 
 impl Script {
-    fn answer(&mut self) -> Value {
+    pub(super) fn start(name: &str, options: &[&str]) -> Self {
+        let mut child = Command::new("python3")
+            .arg(checkout().join("scripts").join(name))
+            .args(options)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("python3 is installed");
+        Self { answers: BufReader::new(child.stdout.take().unwrap()), child }
+    }
+
+    pub(super) fn command(&mut self, line: &str) -> String {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
+        let answer = self.answer();
+        answer["output"].as_str().unwrap_or_else(|| panic!("{line}: {}", answer["error"])).to_owned()
+    }
+
+    pub(super) fn answer(&mut self) -> Value {
         let mut line = String::new();
         self.answers.read_line(&mut line).unwrap();
-        serde_json::from_str(&line).expect("scripts/broker.py answers; if not, its error is above")
+        serde_json::from_str(&line).expect("the script answers; if not, its error is above")
     }
 }
 

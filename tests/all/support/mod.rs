@@ -9,6 +9,7 @@ mod build;
 mod echo;
 mod http;
 mod message;
+mod postgres;
 mod probe;
 mod process;
 mod project;
@@ -24,6 +25,7 @@ pub use build::{checkout, leveret_binary, python_guest, rust_component, rust_gue
 pub use echo::{Echo, batch_contract, parsed_wit, same_json};
 pub use http::{Response, http};
 pub use message::Message;
+pub use postgres::{Database, Postgres};
 pub use process::{Output, Process};
 pub use project::Project;
 pub use sdk::{Language, SdkProject};

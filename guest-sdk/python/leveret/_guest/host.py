@@ -9,7 +9,7 @@ from typing import Any, cast
 from .._delivery import Delivery
 from .._errors import CallRefused, CallUnanswered, PublishError, RpcError
 from .._values import CallOptions, HeaderValue, PublishOptions
-from . import check, exchange, wit
+from . import check, exchange, sql, wit
 
 # `bool` comes before `int`, its base class.
 _HEADER_CASES = {bool: "Boolean", int: "Integer", float: "Number", str: "Text", bytes: "Bytes"}
@@ -46,6 +46,8 @@ class Host:
     calls: Mapping[str, Call]
 
     delivery = cast(Delivery, _Delivery())
+    query = staticmethod(sql.query)
+    execute = staticmethod(sql.execute)
     send = staticmethod(exchange.send)
     send_async = staticmethod(exchange.send_async)
 

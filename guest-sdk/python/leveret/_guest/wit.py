@@ -22,6 +22,7 @@ Err = _support.Err
 Some = _support.Some
 
 calling = interface("leveret_host_calling_0_1_0")
+database = interface("leveret_host_database_0_1_0")
 delivery = interface("leveret_host_delivery_0_1_0")
 errors = interface("leveret_host_errors_0_1_0")
 logging = interface("leveret_host_logging_0_1_0")

@@ -3,6 +3,7 @@
 use std::io::{Write, stdout};
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use anyhow::anyhow;
 use clap::builder::PossibleValuesParser;
@@ -11,7 +12,7 @@ use lapin::types::{FieldTable, ShortString};
 use leveret_client::compression::Compression;
 use leveret_client::{Client, Reply, headers};
 use leveret_contract::{Contract, Destination, Handler, Payload};
-use leveret_worker::{Loader, Message, Outcome, Publication};
+use leveret_worker::{Effects, Loader, Message, Outcome, Publication};
 use serde_json::{Value, json};
 
 use crate::input::InputArgs;
@@ -26,7 +27,7 @@ pub struct Args {
     /// The routing key that the handler sees [default: one that reaches its queue]
     #[arg(long, value_name = "KEY")]
     routing_key: Option<String>,
-    /// The message id that the handler sees [default: invoke-LINE]
+    /// The message id that the handler sees [default: invoke-LINE, or with --commit a new one]
     #[arg(long, value_name = "ID")]
     message_id: Option<String>,
     /// The attempt that the handler sees
@@ -36,6 +37,9 @@ pub struct Args {
     // Not parsed by clap, whose errors would quote the password.
     #[arg(long, value_name = "URL")]
     url: Option<String>,
+    /// Keep what the handler writes to databases, which is otherwise rolled back
+    #[arg(long)]
+    commit: bool,
     /// Succeed only if every message has this outcome
     #[arg(long, value_name = "OUTCOME", default_value = "ok", value_parser = PossibleValuesParser::new(Outcome::NAMES))]
     expect: String,
@@ -43,7 +47,8 @@ pub struct Args {
 
 pub async fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
     let (config, contract) = project.both()?;
-    let loader = Loader::new(&config, &contract)?;
+    let loader =
+        Loader::new(&config, &contract)?.with_effects(if args.commit { Effects::All } else { Effects::Uncommitted });
     let handler = named(
         "the contract has no consumer or RPC",
         &args.name,
@@ -68,9 +73,11 @@ pub async fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
         properties = properties.with_reply_to("invoke".into()).with_correlation_id("invoke".into());
     }
 
+    // With the same ids each time, `deduplicate` would take a second run's messages for repeats.
+    let run = if args.commit { format!("{}-", UNIX_EPOCH.elapsed()?.as_nanos()) } else { String::new() };
     let mut as_expected = true;
     while let Some(record) = records.recv().await.transpose()? {
-        let id = args.message_id.clone().unwrap_or_else(|| format!("invoke-{}", record.line));
+        let id = args.message_id.clone().unwrap_or_else(|| format!("invoke-{run}{}", record.line));
         let properties = properties.clone().with_message_id(ShortString::truncated(id));
         let message = Message::made_up(exchange, routing_key, properties, record.body, args.attempt);
         let outcome = endpoint.handle(&Arc::new(message)).await;

@@ -5,6 +5,7 @@ mod build;
 mod call;
 mod check;
 mod completions;
+mod ddl;
 mod deploy;
 mod dev;
 mod diff;
@@ -78,6 +79,8 @@ pub enum Command {
     Precompile(precompile::Args),
     /// Print the script that lets a shell complete these commands
     Completions(completions::Args),
+    /// Print the SQL that makes the table of `deduplicate`, for your own migrations
+    Ddl(ddl::Args),
 }
 
 impl Command {
@@ -106,6 +109,7 @@ impl Command {
             Self::Dlq(args) => dlq::run(args, project).await,
             Self::Asyncapi(args) => asyncapi::run(args, project),
             Self::Diff(args) => diff::run(&args),
+            Self::Ddl(args) => ddl::run(args),
             Self::Precompile(args) => precompile::run(args, project).await,
             Self::Completions(args) => completions::run(&args),
         }

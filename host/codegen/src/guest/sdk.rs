@@ -3,7 +3,7 @@
 use super::Language;
 
 /// The interfaces of `leveret:host` that the SDKs wrap.
-pub(super) const HOST_INTERFACES: [&str; 5] = ["errors", "delivery", "publishing", "calling", "logging"];
+pub(super) const HOST_INTERFACES: [&str; 6] = ["errors", "delivery", "publishing", "calling", "database", "logging"];
 
 /// `"source folder" => "destination folder": [names]`, as pairs of a destination and its text.
 macro_rules! embed {
@@ -19,25 +19,27 @@ pub(super) fn files(language: Language) -> &'static [(&'static str, &'static str
                 "call.rs", "delivery.rs", "error.rs", "glue.rs", "http/mod.rs", "http/wasi.rs", "lib.rs", "logging.rs",
                 "publish.rs", "testing.rs",
             ],
+            "rust/src/database/" => "sdk/src/database/": ["convert.rs", "mod.rs"],
             // Under another name, since `cargo package` leaves out a folder that holds a `Cargo.toml`.
             and ("sdk/Cargo.toml", include_str!("../../sdk/rust/manifest.toml"))
         },
         Language::Python => embed! {
             "python/" => "python/leveret/": [
                 "__init__.py", "_delivery.py", "_errors.py", "_host.py", "_values.py", "http.py", "py.typed",
-                "testing.py",
+                "database.py", "testing.py",
             ],
             "python/_guest/" => "python/leveret/_guest/": [
-                "__init__.py", "check.py", "exchange.py", "handler.py", "host.py", "loop.py", "snapshot.py", "wit.py",
+                "__init__.py", "check.py", "exchange.py", "handler.py", "host.py", "loop.py", "snapshot.py", "sql.py",
+                "wit.py",
             ],
             "wasi/" => "wit/deps/wasi-": ["clocks.wit", "http.wit", "io.wit"],
         },
         Language::TypeScript => embed! {
             "typescript/" => "sdk/": [
-                "console.ts", "errors.ts", "fetch.ts", "host.ts", "index.ts", "json.ts", "testing.ts",
+                "console.ts", "database.ts", "errors.ts", "fetch.ts", "host.ts", "index.ts", "json.ts", "testing.ts",
             ],
             "typescript/guest/" => "sdk/guest/": [
-                "bundle.ts", "check.ts", "handler.ts", "host.ts", "prelude.ts", "unfinished.ts", "wit.d.ts",
+                "bundle.ts", "check.ts", "handler.ts", "host.ts", "prelude.ts", "sql.ts", "unfinished.ts", "wit.d.ts",
             ],
             "wasi/" => "wit/deps/wasi-": ["cli.wit"],
         },

@@ -101,7 +101,7 @@ fn handler(model: &TypeModel, handler: Handler<'_>) -> String {
 }
 
 fn world(contract: &Contract, world: &World) -> String {
-    let mut imports = vec![host("delivery"), host("logging")];
+    let mut imports = vec![host("delivery"), host("logging"), host("database")];
     imports.extend((!contract.publishers.is_empty()).then(|| "publishers".to_owned()));
     imports.extend((!contract.rpcs.is_empty()).then(|| "calls".to_owned()));
     let imports: Vec<_> = imports.iter().map(|interface| format!("import {interface};")).collect();

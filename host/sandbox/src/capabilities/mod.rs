@@ -6,6 +6,7 @@
 mod calling;
 mod chain;
 pub(crate) mod console;
+mod database;
 mod delivery;
 pub(crate) mod http;
 mod options;
@@ -26,6 +27,7 @@ pub(crate) fn link_static(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
     system::explain_read_only(linker)?;
     bindings::chain::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    bindings::database::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     bindings::delivery::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     bindings::logging::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use leveret_contract::Arguments;
 use leveret_sandbox::{Section, Settings};
 
+use super::database::Storage;
 use super::middleware::MiddlewareConfig;
 use super::reader::{Deferred, Entry, Table};
 use super::references::{References, Role};
@@ -38,6 +39,8 @@ pub struct Running {
     pub flow: FlowLimits,
     /// How new versions of it take over.
     pub rollout: Rollout,
+    /// How its statements are committed.
+    pub storage: Storage,
     /// How its queues are consumed.
     pub consumer: ConsumerOptions,
 }
@@ -87,16 +90,24 @@ impl ComponentConfig {
         let call = references.note(Role::Callee, allow.items("call"));
 
         let running = table.reader.deferred(|| {
-            let mut sandbox = read_settings(name, Section::Component, table, &allow, host.output);
+            let mut sandbox = read_settings(name, Section::Component, table, &allow, host.output, references);
             (sandbox.grants.publish, sandbox.grants.call) = (publish, call);
             Running {
                 sandbox,
                 flow: FlowLimits::read(table),
                 rollout: Rollout::read(table, host.rollout),
+                storage: Storage::read(table, references),
                 consumer: read_consumer(table),
             }
         });
-        Self { path, oci, source, handles, middleware: MiddlewareConfig::read_all(table, host.output), running }
+        Self {
+            path,
+            oci,
+            source,
+            handles,
+            middleware: MiddlewareConfig::read_all(table, host.output, references),
+            running,
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod broker;
 mod component;
+mod database;
 mod dev;
 mod flow;
 mod middleware;
@@ -25,6 +26,7 @@ use toml::de::DeTable;
 
 pub use self::broker::BrokerConfig;
 pub use self::component::{ComponentConfig, ConsumerOptions, Prefetch, Running};
+pub use self::database::{DatabaseConfig, DeduplicateConfig, IsolationLevel, KeySource, Storage, Transactions};
 pub use self::flow::FlowLimits;
 pub use self::middleware::MiddlewareConfig;
 pub use self::reader::Deferred;
@@ -53,6 +55,8 @@ pub struct Config {
     pub host: Deferred<HostConfig>,
     /// How components are pulled.
     pub registry: Deferred<RegistryConfig>,
+    /// Databases by name.
+    pub databases: IndexMap<String, Deferred<DatabaseConfig>>,
     /// What runs around every handler, outermost first.
     pub middleware: Vec<MiddlewareConfig>,
     /// Components by name.
@@ -132,7 +136,8 @@ impl Config {
         });
         let registry = root.reader.deferred(|| RegistryConfig::read(&root.table("registry")));
         let cache = host.or_defaults().cache.as_ref().unwrap_or(&state);
-        let middleware = MiddlewareConfig::read_all(root, host.or_defaults().output);
+        let databases = DatabaseConfig::read_all(root);
+        let middleware = MiddlewareConfig::read_all(root, host.or_defaults().output, &mut references);
         let components = root.table("components").into_entries().into_iter().map(|(name, entry)| {
             let component = ComponentConfig::read(&name, &entry.table(), host.or_defaults(), cache, &mut references);
             (name, component)
@@ -146,6 +151,7 @@ impl Config {
             admin,
             host,
             registry,
+            databases,
             middleware,
             components,
             source,
@@ -191,9 +197,17 @@ fn mask_passwords(text: &str) -> String {
             _ => piece.to_owned(),
         }
     };
-    let mut pieces = text.split("://");
-    let first = pieces.next().map(str::to_owned);
-    first.into_iter().chain(pieces.map(mask)).collect::<Vec<_>>().join("://")
+    // PostgreSQL also takes one as a parameter.
+    let mask_parameter = |piece: &str| {
+        let end = piece.find(['&', '"', '\n']).unwrap_or(piece.len());
+        "*".repeat(end) + &piece[end..]
+    };
+    let after_each = |text: &str, mark: &str, mask: &dyn Fn(&str) -> String| {
+        let mut pieces = text.split(mark);
+        let first = pieces.next().map(str::to_owned);
+        first.into_iter().chain(pieces.map(mask)).collect::<Vec<_>>().join(mark)
+    };
+    after_each(&after_each(text, "://", &mask), "password=", &mask_parameter)
 }
 
 #[cfg(test)]

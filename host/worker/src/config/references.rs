@@ -16,6 +16,7 @@ pub(super) enum Role {
     ServedElsewhere,
     Publisher,
     Callee,
+    Database,
 }
 
 #[derive(Debug, Clone)]
@@ -51,6 +52,12 @@ impl Config {
             let problem = if *role == Role::ServedElsewhere && name == "*" {
                 rest_elsewhere = true;
                 None
+            } else if *role == Role::Database && !self.databases.contains_key(name) {
+                Some(no_such(
+                    "the config has no database",
+                    name,
+                    &self.databases.keys().map(String::as_str).collect::<Vec<_>>(),
+                ))
             } else if let Some(problem) = unknown_name(reference, contract) {
                 Some(problem)
             } else if matches!(role, Role::Handled { .. } | Role::ServedElsewhere) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use leveret_sandbox::{Grants, Isolation, Limits, Mount, Section, Settings};
 
 use super::reader::{Entry, Table};
+use super::references::{References, Role};
 use super::values::{duration, flag, one_of, size};
 
 /// Leaves out the grants that name things in the contract.
@@ -14,6 +15,7 @@ pub(super) fn read_settings(
     table: &Table<'_>,
     allow: &Table<'_>,
     output: usize,
+    references: &mut References,
 ) -> Settings {
     let isolations = [("instance", Isolation::Instance), ("message", Isolation::Message)];
     let limits = Limits {
@@ -23,6 +25,7 @@ pub(super) fn read_settings(
         output,
     };
     let grants = Grants {
+        database: references.note(Role::Database, allow.items("database")),
         http: allow.items("http").iter().filter_map(|rule| rule.parse(str::parse)).collect(),
         http_ca: table.get("http_ca").and_then(|ca| ca.file()),
         env: table

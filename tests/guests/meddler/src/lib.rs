@@ -4,7 +4,7 @@ wit_bindgen::generate!({ path: "../../../wit", world: "middleware" });
 
 use exports::leveret::host::hooks::{Answer, Guest, Outcome};
 use leveret::host::chain::{self, DeclaredError};
-use leveret::host::delivery;
+use leveret::host::{database, delivery};
 
 struct Meddler;
 
@@ -47,6 +47,7 @@ fn step(step: &str) -> Option<Answer> {
             println!("> {} {} {}", delivery::handler(), chain::is_rpc(), String::from_utf8_lossy(&chain::payload()))
         }
         "write" => println!("> write {}", std::fs::write(text, "meddled").is_ok()),
+        "sql" => return database::execute("main", text, &[]).err().map(|error| Answer::NonRetryable(error.message)),
         "panic" => panic!("{text}"),
         "spin" => while std::hint::black_box(true) {},
         "allocate" => drop(std::hint::black_box(vec![1u8; text.parse::<usize>().expect("MiB") << 20])),

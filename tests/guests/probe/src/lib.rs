@@ -5,6 +5,7 @@
 
 mod http;
 mod message;
+mod sql;
 
 wit_bindgen::generate!({ world: "probe", generate_all });
 
@@ -79,6 +80,10 @@ fn step(line: &str) -> Result<String, ask::HandlerError> {
         "call" => call("inner", text, None),
         "call-without-id" => call("", text, None),
         "call-within" => call("inner", rest, first.parse().ok()),
+        "sql" => sql::query("main", text).map_err(sql::failure)?,
+        "sql-on" => sql::query(first, rest).map_err(sql::failure)?,
+        "try-sql" => sql::query("main", text).unwrap_or_else(|error| format!("{error:?}")),
+        "execute" => sql::execute(text).map_err(sql::failure)?.to_string(),
         "delivery" => message::describe(),
         "context" => format!("{:?}", delivery::context(text)),
         "log" => log(&text.replace("\\n", "\n")),
