@@ -37,7 +37,7 @@ export class Database {
     this.name = name;
   }
 
-  /** Runs one statement, in which `$1` is the first parameter, and gives its rows. Nothing checks that they are `T`s. */
+  /** Runs one statement, in which `$1` is the first parameter, and gives its rows. `T` is not checked. */
   query<T = Row>(sql: string, parameters: readonly SqlParameter[] = []): T[] {
     return current().query({ database: this.name, sql, parameters }) as T[];
   }
@@ -71,7 +71,8 @@ export type DatabaseError = Error & DatabaseFacts;
 /** Makes such an error, as a test's answer may. */
 export function databaseError(facts: DatabaseFacts): DatabaseError {
   const error = new (facts.retryable ? RetryableError : NonRetryableError)();
-  return Object.assign(error, facts, { name: "DatabaseError", message: `${facts.message} (SQLSTATE ${facts.sqlstate})` });
+  const message = `${facts.message} (SQLSTATE ${facts.sqlstate})`;
+  return Object.assign(error, facts, { name: "DatabaseError", message });
 }
 
 export function isDatabaseError(error: unknown): error is DatabaseError {

@@ -26,7 +26,7 @@ class Jsonb:
 
 
 Scalar: TypeAlias = (
-    None | bool | int | float | Decimal | str | bytes | UUID | date | time | timedelta | dict[str, Any] | Jsonb
+    bool | int | float | Decimal | str | bytes | UUID | date | time | timedelta | dict[str, Any] | Jsonb | None
 )
 Parameter: TypeAlias = Scalar | Sequence[Scalar]
 Row: TypeAlias = dict[str, Any]

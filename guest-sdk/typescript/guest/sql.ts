@@ -19,9 +19,12 @@ export function execute(statement: Statement): number {
 }
 
 function run<T>(send: (database: string, sql: string, parameters: Case[]) => T, statement: Statement): T {
-  const values = Array.from(check.array(statement.parameters, "the parameters"), (value, index) => write(value, `$${index + 1}`));
+  const database = check.primitive(statement.database, "string", "the name");
+  const sql = check.primitive(statement.sql, "string", "the SQL");
+  const parameters = check.array(statement.parameters, "the parameters");
+  const values = Array.from(parameters, (value, index) => write(value, `$${index + 1}`));
   try {
-    return send(check.primitive(statement.database, "string", "the name"), check.primitive(statement.sql, "string", "the SQL"), values);
+    return send(database, sql, values);
   } catch (error: Raw) {
     throw error?.payload === undefined ? error : databaseError(error.payload);
   }
@@ -36,8 +39,11 @@ function writeScalar(val: unknown, place: string): Case {
   if (val === null || val === undefined) return { tag: "null" };
   if (typeof val === "string") return { tag: "text", val };
   if (typeof val === "boolean") return { tag: "boolean", val };
-  if (typeof val === "number") return Number.isSafeInteger(val) ? { tag: "integer", val: BigInt(val) } : { tag: "number", val };
-  if (typeof val === "bigint") return BigInt.asIntN(64, val) === val ? { tag: "integer", val } : { tag: "numeric", val: String(val) };
+  if (Number.isSafeInteger(val)) return { tag: "integer", val: BigInt(val as number) };
+  if (typeof val === "number") return { tag: "number", val };
+  if (typeof val === "bigint") {
+    return BigInt.asIntN(64, val) === val ? { tag: "integer", val } : { tag: "numeric", val: String(val) };
+  }
   if (val instanceof Uint8Array) return { tag: "bytes", val };
   if (val instanceof Date) return { tag: "timestamptz", val: val.toISOString() };
   return { tag: "json", val: check.json(val instanceof Jsonb ? val.value : check.object(val, place), place).jsonText };

@@ -2,7 +2,7 @@
 
 use super::{GRANTED, NOTES, answer, assert_fails, commit, commit_all, notes, setting};
 use crate::middleware::meddler;
-use crate::support::{Database, Message, Postgres, Project, Stage, job, job_json, json};
+use crate::support::{Database, Message, Postgres, Project, Stage, assert_mentions, job, job_json, json};
 
 const ONCE: &str = "deduplicate = { key = 'message-id', database = 'main' }";
 /// Adds a row each time that it runs.
@@ -187,4 +187,19 @@ fn invoke_leaves_no_table_or_key_unless_it_commits_and_then_each_run_has_new_ids
     commit(&project, ADD);
     project.results_of(ADD);
     assert_eq!([database.sql("SELECT count(*) FROM leveret_handled"), notes(&database)], ["2", "0 1"]);
+}
+
+#[test]
+fn a_dry_run_of_dead_letters_reaches_no_database_unless_asked_and_never_commits() {
+    let (database, stage) = stage(ONCE);
+    let worker = stage.run();
+    stage.send(job("m1", &format!("{ADD}\nexecute TABLE missing")));
+    stage.vhost.wait_for_count("dead", 1);
+    worker.stop();
+    database.sql("CREATE TABLE missing ()");
+
+    let dry_run = |options: &str| stage.project.leveret(&format!("dlq replay dead --dry-run --json {options}")).stdout;
+    assert_mentions(&dry_run(""), &["42501", "a dry run reaches nothing"]);
+    assert!(!dry_run("--allow-effects").contains("reason"));
+    assert_eq!([notes(&database), database.sql("TABLE leveret_handled")], ["", ""]);
 }

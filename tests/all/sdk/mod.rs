@@ -25,6 +25,7 @@ macro_rules! in_each_language {
 }
 
 mod billing;
+mod database;
 mod examples;
 mod mistakes;
 mod new;

@@ -59,7 +59,9 @@ def _write_scalar(value: object, place: str) -> Any:
         case UUID():
             return cases.Scalar_Uuid(str(value))
         case datetime():
-            return (cases.Scalar_Timestamp if value.utcoffset() is None else cases.Scalar_Timestamptz)(value.isoformat())
+            return (cases.Scalar_Timestamp if value.utcoffset() is None else cases.Scalar_Timestamptz)(
+                value.isoformat()
+            )
         case date():
             return cases.Scalar_Date(value.isoformat())
         case time():
@@ -95,7 +97,11 @@ _READERS: dict[type, Callable[[str], Any]] = {
 
 
 def _read(value: Any) -> Any:
-    return list(map(_read_scalar, value.value)) if isinstance(value, wit.database.Value_Array) else _read_scalar(value.value)
+    return (
+        list(map(_read_scalar, value.value))
+        if isinstance(value, wit.database.Value_Array)
+        else _read_scalar(value.value)
+    )
 
 
 def _read_scalar(scalar: Any) -> Any:

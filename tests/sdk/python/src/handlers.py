@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
 
+import sql
 from contract import Action, ActionHeaders, Awkward, EchoError_, Point, WithDataData, call, publish
 from leveret import Retryable, delivery, env, http
 
@@ -22,6 +23,9 @@ def act(action: Action, headers: ActionHeaders) -> Any:
     actions: dict[str, Callable[[], Any]] = {
         "delivery": lambda: publish.report(properties(headers)),
         "log": lambda: log.debug("unseen") or log.warning("seen %d", 1),  # type: ignore[func-returns-value]
+        "sql-values": lambda: publish.report(sql.values()),
+        "sql-errors": lambda: publish.report(sql.errors()),
+        "sql": lambda: sql.run(url),
         "crash": crash,
         "random": lambda: publish.report([random.random(), generator.random(), str(uuid.uuid4())]),
         "missing-env": lambda: env("MISSING"),

@@ -1,5 +1,7 @@
 //! Does what each message names, with the Rust SDK.
 
+mod sql;
+
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
@@ -23,6 +25,9 @@ fn act(Action { name, url }: Action, headers: ActionHeaders) -> Result {
             delivery::context("none"),
             leveret::env("GREETING")?,
         ])),
+        "sql-values" => report(sql::values()?),
+        "sql-errors" => report(sql::errors()?),
+        "sql" => sql::run(&url),
         "log" => {
             log::debug!("unseen");
             log::warn!("seen {}", 1);

@@ -6,6 +6,8 @@ import { EchoError_, call, publish } from "#contract";
 import type { Action, ActionHeaders, Awkward } from "#contract";
 import { RetryableError, delivery, env, errorForStatus } from "#leveret";
 
+import * as sql from "./sql.ts";
+
 declare const process: { env: Record<string, string | undefined> };
 
 export async function act({ name, url }: Action, headers: ActionHeaders): Promise<void> {
@@ -15,6 +17,9 @@ export async function act({ name, url }: Action, headers: ActionHeaders): Promis
       console.debug("unseen");
       console.warn("seen %d", 1);
     },
+    "sql-values": () => publish.report(sql.values()),
+    "sql-errors": () => publish.report(sql.errors()),
+    sql: () => sql.run(url),
     crash,
     random: () => publish.report([Math.random(), crypto.randomUUID()]),
     "missing-env": () => env("MISSING"),
