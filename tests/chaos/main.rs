@@ -8,4 +8,5 @@ mod faults;
 mod support;
 
 mod broker;
+mod database;
 mod endurance;

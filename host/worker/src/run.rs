@@ -185,7 +185,12 @@ impl Invocation for Run {
     ) -> BoxFuture<'a, Result<Executed, DatabaseError>> {
         Box::pin(async move {
             let unknown = || DatabaseError::lasting("3D000", "the config has no such database");
-            self.session.run(self.endpoint.attached.databases.get(database).ok_or_else(unknown)?, statement).await
+            let (pool, span) = (self.endpoint.attached.databases.get(database), self.message.trace_statement(database));
+            let executed = self.session.run(pool.ok_or_else(unknown)?, statement).await;
+            if let Some(span) = span {
+                span.end(executed.as_ref().err().map(|error| error.sqlstate.as_str()));
+            }
+            executed
         })
     }
 

@@ -123,6 +123,15 @@ impl Message {
         span.map(|span| Box::new(move |response: Result<StatusCode, &str>| end_request(span, response)) as OnResponse)
     }
 
+    /// The span of one of the handler's statements. Its text stays out, since a handler may have put values in it.
+    pub(crate) fn trace_statement(&self, database: &str) -> Option<Pending> {
+        let parent = self.span.as_ref()?;
+        let about =
+            [KeyValue::new("db.system.name", "postgresql"), KeyValue::new("leveret.database", database.to_owned())];
+        let span = SpanBuilder::from_name(format!("statement {database}")).with_kind(SpanKind::Client);
+        Some(Pending::start(span.with_attributes(about), parent))
+    }
+
     /// The headers that put another message into this one's trace.
     pub(crate) fn trace_headers(&self) -> Vec<(String, AMQPValue)> {
         self.headers_naming(self.context().as_ref())

@@ -2,7 +2,8 @@ use std::path::PathBuf;
 
 use super::{SENDER, TRACE, program, traceparent};
 use crate::support::{
-    Authority, Output, Process, Stage, Value, Website, assert_mentions, checkout, job, job_json, json, rust_guest,
+    Authority, Output, Postgres, Process, Stage, Value, Website, assert_mentions, checkout, job, job_json, json,
+    rust_guest,
 };
 
 type Variables<'a> = &'a [(&'a str, &'a str)];
@@ -159,6 +160,19 @@ process work (retryable)
     assert_eq!(tree(&spans, ""), expected);
     assert_eq!(dead.header("traceparent"), traceparent_of(&spans[2]));
     assert_eq!(spans[2]["attributes"]["leveret.fate"], "dead-lettered");
+}
+
+#[test]
+fn a_statement_has_a_span_with_its_sqlstate_and_without_its_text() {
+    let (database, collector) = (Postgres::shared().database(""), Collector::start());
+    let stage = Stage::probe("allow.database = ['main']").config(&format!("databases.main.url = {:?}", database.url));
+    let worker = collector.run(&stage, &[]);
+    stage.send(job("a", "sql SELECT 'private'\nsql SELECT 1 / 0"));
+    stage.dead_letter();
+    stage.finish(&worker);
+    let spans = collector.spans(3);
+    assert_eq!(tree(&spans, ""), "process work (non-retryable)\n  statement main\n  statement main (22012)\n");
+    assert!(!json!(spans).to_string().contains("private"));
 }
 
 #[test]
