@@ -23,7 +23,8 @@ fn an_outage_that_outlasts_the_wait_is_retryable_and_shows_no_address_or_passwor
         Process::spawn(stage.project.command("run").env("RUST_LOG", "leveret_worker=trace,tokio_postgres=trace"), "");
     worker.wait_until_ready(1);
     server.command("stop");
-    stage.send(job("a", "env\nsql SELECT 1"));
+    // It is no success that the handler ignores the error.
+    stage.send(job("a", "env\ntry-sql SELECT 1"));
     let dead = stage.dead_letter();
     assert_eq!(dead.header("x-failure-kind"), "retryable");
     assert_mentions(&dead.last_error(), &["08001", "cannot connect to `main`"]);

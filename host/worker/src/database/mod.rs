@@ -4,6 +4,8 @@
 //! session (one run)  ->  transaction (one database)  ->  Database (the pool)  ->  connection (the wire)
 //! ```
 
+#![allow(clippy::result_large_err, reason = "it is the guest's record, and a trip to the server dwarfs a copy of it")]
+
 mod column;
 mod connection;
 mod error;

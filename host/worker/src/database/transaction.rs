@@ -69,7 +69,10 @@ impl Transaction {
     async fn send(&mut self, statement: Statement<'_>, limit: usize) -> Result<Response, DatabaseError> {
         let Statement { sql, parameters, wants_rows } = statement;
         let mut response = match &mut self.lease {
-            None => self.begin_with(statement, limit).await?,
+            None if self.failure.is_some() => return Err(self.why_it_failed()),
+            None => self.begin_with(statement, limit).await.inspect_err(|error| {
+                self.failure = error.retryable.then(|| error.clone());
+            })?,
             Some(Lease { connection, .. }) => match connection.state {
                 State::InTransaction => {
                     self.failure = None;
@@ -113,7 +116,7 @@ impl Transaction {
 
     /// Whether a statement has failed in a way that only a rollback gets past.
     pub(super) fn has_failed(&self) -> bool {
-        self.lease.as_ref().is_some_and(|lease| lease.connection.state != State::InTransaction)
+        self.lease.as_ref().map_or(self.failure.is_some(), |lease| lease.connection.state != State::InTransaction)
     }
 
     /// After a lost connection, an error does not mean that nothing was committed.
