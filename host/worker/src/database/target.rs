@@ -56,8 +56,8 @@ impl FromStr for DatabaseUrl {
                 _ => options.push(option),
             }
         }
-        // With a second `@`, part of the password would be taken for the host, and be logged as one.
-        if !start.contains("://") || start.matches('@').count() > 1 {
+        // With a stray `@`, part of the password could be taken for the host, and be logged as one.
+        if !start.contains("://") || start.matches('@').count() > 1 || query.contains('@') {
             return Err(EXPECTED.into());
         }
         let mut config: Config = format!("{start}?{}", options.join("&")).parse().map_err(|_| {
