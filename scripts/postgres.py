@@ -15,7 +15,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +86,9 @@ class Postgres:
             self.process.wait()
             self.process = None
 
+    def shut_down(self) -> None:
+        self.stop(signal.SIGINT)
+
     def sql(self, statement: str) -> str:
         psql = [str(self.programs / "psql"), "--no-psqlrc", "-qAt", self.url, "-c", statement]
         return subprocess.check_output(psql, text=True).strip()
@@ -140,7 +143,11 @@ def main() -> None:
     ):
         places = {"psql": str(server.programs / "psql"), "sockets": str(server.home)}
         print(json.dumps({"url": server.url, "port": server.port, "pooled_port": pooled_port, **places}), flush=True)
-        commands = {"start": server.start, "stop": lambda: server.stop(signal.SIGINT), "crash": server.stop}
+        commands: dict[str, Callable[[], None]] = {
+            "start": server.start,
+            "stop": server.shut_down,
+            "crash": server.stop,
+        }
         for line in sys.stdin:
             commands[line.strip()]()
             print(json.dumps({"output": ""}), flush=True)
