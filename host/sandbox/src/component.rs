@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use leveret_contract::Contract;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use wasmtime::component::ComponentExportIndex;
 use wasmtime::component::types::{ComponentFunc, ComponentItem};
 
-use crate::handler::{Call, Plan};
+use crate::handler::{Arguments, Call, Plan, room_for};
 use crate::pool::Pool;
 use crate::{Compiled, Digest, Input, Invocation, Outcome, Runtime, Settings, Worn, capabilities};
 
@@ -55,6 +56,8 @@ pub struct Component {
     digest: Digest,
     plans: HashMap<String, Plan>,
     pool: Arc<Pool>,
+    /// The host's memory for the arguments of running calls, in MiB.
+    room: Semaphore,
 }
 
 impl Component {
@@ -89,7 +92,8 @@ impl Component {
             return Err(LoadError::Incompatible(misfits));
         }
         let linked = linker.instantiate_pre(code).map_err(LoadError::unlinkable)?;
-        Ok(Self { digest: compiled.digest, plans, pool: Pool::new(runtime.clone(), settings, linked, exports)? })
+        let pool = Pool::new(runtime.clone(), settings, linked, exports)?;
+        Ok(Self { digest: compiled.digest, plans, room: Semaphore::new(room_for(pool.memory()) >> 20), pool })
     }
 
     /// Which version this is.
@@ -109,10 +113,33 @@ impl Component {
 
     /// Runs the invocation's handler. The caller bounds how many calls run at once.
     pub async fn call(&self, input: &Input<'_>, invocation: &Arc<dyn Invocation>) -> Result<Outcome, Worn> {
-        match self.plans.get(invocation.handler()) {
-            Some(plan) => self.pool.run(&Call { plan, input }, invocation).await,
-            None => Ok(Outcome::Retryable(format!("the component was not loaded for `{}`", invocation.handler()))),
+        let Some(plan) = self.plans.get(invocation.handler()) else {
+            return Ok(Outcome::Retryable(format!("the component was not loaded for `{}`", invocation.handler())));
+        };
+        match self.arguments(plan, input).await {
+            Ok((arguments, _room)) => self.pool.run(&Call { plan, arguments }, invocation).await,
+            Err(cause) => Ok(Outcome::InvalidInput(cause)),
         }
+    }
+
+    /// Large arguments share the component's room, and wait for it before they take an instance or any time.
+    async fn arguments<'a>(
+        &self,
+        plan: &Plan,
+        input: &Input<'a>,
+    ) -> Result<(Arguments<'a>, Option<SemaphorePermit<'_>>), String> {
+        let room = room_for(self.pool.memory());
+        let (arguments, size) = plan.arguments(input, room)?;
+        let megabytes = u32::try_from(size >> 20).unwrap_or(u32::MAX);
+        if megabytes == 0 {
+            return Ok((arguments, None));
+        }
+        if let Ok(taken) = self.room.try_acquire_many(megabytes) {
+            return Ok((arguments, Some(taken)));
+        }
+        drop(arguments);
+        let taken = self.room.acquire_many(megabytes).await.ok();
+        Ok((plan.arguments(input, room)?.0, taken))
     }
 }
 

@@ -6,6 +6,7 @@ use wasmtime::component::types::ComponentFunc;
 use wasmtime::component::{Type as GuestType, Val};
 
 use crate::bindings::HandlerError;
+use crate::convert::Room;
 use crate::instance::Instance;
 use crate::pool::Job;
 use crate::signature::{Inbound, Misfit, Outbound, cases_of, error_codes_of, plan_error_data, result_of};
@@ -85,18 +86,25 @@ impl Plan {
         Ok(Self { function, payload, headers, response, errors })
     }
 
-    fn arguments(&self, input: &Input<'_>) -> Result<Vec<Val>, String> {
-        let mut arguments = Vec::with_capacity(2);
-        arguments.push(
+    /// The arguments for one message, and how many bytes they take.
+    pub(crate) fn arguments<'a>(&self, input: &Input<'a>, room: usize) -> Result<(Arguments<'a>, usize), String> {
+        if let (Inbound::Bytes, Body::Bytes(bytes), None, None) =
+            (&self.payload, &input.payload, &self.headers, &self.response)
+        {
+            return Ok((Arguments::Bytes(bytes), 0));
+        }
+        let (mut values, room) = (Vec::with_capacity(2), Room::new(room));
+        values.push(
             self.payload
-                .lower(&input.payload)
+                .lower(&input.payload, &room)
                 .map_err(|cause| format!("the payload does not fit the handler: {cause}"))?,
         );
         if let (Some(plan), Some(headers)) = (&self.headers, &input.headers) {
-            arguments
-                .push(plan.lower(headers).map_err(|cause| format!("the headers do not fit the handler: {cause}"))?);
+            values.push(
+                plan.lower(headers, &room).map_err(|cause| format!("the headers do not fit the handler: {cause}"))?,
+            );
         }
-        Ok(arguments)
+        Ok((Arguments::Values(values), room.used()))
     }
 
     fn outcome(&self, returned: Val) -> Result<Outcome, String> {
@@ -146,38 +154,44 @@ fn plan_errors(model: &TypeModel, rpc: &Rpc, guest: Option<&GuestType>) -> Resul
     error_codes_of(guest)?.into_iter().map(plan).collect()
 }
 
+/// The host's memory for the arguments of a component's calls, if each of its instances may use `memory`.
+pub(crate) fn room_for(memory: usize) -> usize {
+    memory.saturating_mul(2)
+}
+
+pub(crate) enum Arguments<'a> {
+    Values(Vec<Val>),
+    /// For a consumer that takes nothing else. As a `Val`, each byte would take dozens.
+    Bytes(&'a [u8]),
+}
+
 /// One message for one handler.
 pub(crate) struct Call<'a> {
     pub(crate) plan: &'a Plan,
-    pub(crate) input: &'a Input<'a>,
+    pub(crate) arguments: Arguments<'a>,
 }
 
 impl Job for Call<'_> {
     type Output = Outcome;
 
     async fn run(&self, Instance { store, functions }: &mut Instance) -> wasmtime::Result<Outcome> {
-        let Self { plan, input } = self;
-        let function = functions[plan.function];
-
-        // As a `Val`, each byte would take dozens.
-        if let (Inbound::Bytes, Body::Bytes(bytes)) = (&plan.payload, &input.payload)
-            && let Ok(function) = function.typed::<(&[u8],), (Result<(), HandlerError>,)>(&*store)
-        {
-            let outcome = match function.call_async(&mut *store, (bytes,)).await?.0 {
-                Ok(()) => Outcome::Ok(None),
-                Err(HandlerError::Retryable(reason)) => Outcome::Retryable(reason),
-                Err(HandlerError::NonRetryable(reason)) => Outcome::NonRetryable(reason),
-            };
-            return Ok(store.data_mut().accept(outcome)?);
-        }
-
-        let arguments = match plan.arguments(input) {
-            Ok(arguments) => arguments,
-            Err(cause) => return Ok(Outcome::InvalidInput(cause)),
+        let function = functions[self.plan.function];
+        let outcome = match &self.arguments {
+            Arguments::Values(values) => {
+                let mut results = [Val::Bool(false)];
+                function.call_async(&mut *store, values, &mut results).await?;
+                let [returned] = results;
+                self.plan.outcome(returned).unwrap_or_else(Outcome::InvalidOutput)
+            }
+            Arguments::Bytes(bytes) => {
+                let function = function.typed::<(&[u8],), (Result<(), HandlerError>,)>(&*store)?;
+                match function.call_async(&mut *store, (bytes,)).await?.0 {
+                    Ok(()) => Outcome::Ok(None),
+                    Err(HandlerError::Retryable(reason)) => Outcome::Retryable(reason),
+                    Err(HandlerError::NonRetryable(reason)) => Outcome::NonRetryable(reason),
+                }
+            }
         };
-        let mut results = [Val::Bool(false)];
-        function.call_async(&mut *store, &arguments, &mut results).await?;
-        let [returned] = results;
-        Ok(store.data_mut().accept(plan.outcome(returned).unwrap_or_else(Outcome::InvalidOutput))?)
+        Ok(store.data_mut().accept(outcome)?)
     }
 }

@@ -28,6 +28,10 @@ impl Limiter {
         Self { budget, share: Share::default(), size: 0, limit, stalls }
     }
 
+    pub(crate) fn limit(&self) -> usize {
+        self.limit
+    }
+
     /// Whether the instance should go: memory never shrinks, and one that had to wait holds what others need.
     pub(crate) fn is_spent(&self) -> bool {
         self.size > self.limit / 4 * 3 || self.stalls.0.lock().ever

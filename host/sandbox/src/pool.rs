@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -14,6 +15,8 @@ use crate::capabilities::http::Gateway;
 use crate::instance::{Instance, MAX_HANDLES, State};
 use crate::limiter::OutOfMemory;
 use crate::{Invocation, Isolation, LoadError, Outcome, Runtime, Settings, Worn};
+
+const HOST_FAILURE_PAUSE: Duration = Duration::from_secs(1);
 
 /// Work for one instance.
 pub(crate) trait Job: Sync {
@@ -38,6 +41,8 @@ enum Run<T> {
     Failed(Outcome),
     /// Out of memory or handles, which earlier messages may have used up.
     Exhausted(Outcome),
+    /// The host could not map memory or open a granted folder, and no guest code ran.
+    Unstarted(String),
 }
 
 impl Pool {
@@ -69,6 +74,11 @@ impl Pool {
         Arc::strong_count(&self.gateway) - 1
     }
 
+    /// The limit for each instance.
+    pub(crate) fn memory(&self) -> usize {
+        self.settings.limits.memory
+    }
+
     /// Makes an instance ahead of the first message.
     pub(crate) async fn warm(&self) -> Result<(), LoadError> {
         struct Nothing;
@@ -80,19 +90,25 @@ impl Pool {
             }
         }
         match self.run_on(None, &Nothing, None).await {
-            Run::Failed(Outcome::Trap(cause) | Outcome::Timeout(cause) | Outcome::Retryable(cause))
+            Run::Failed(Outcome::Trap(cause) | Outcome::Timeout(cause))
+            | Run::Unstarted(cause)
             | Run::Exhausted(Outcome::Trap(cause)) => Err(LoadError::Start(cause)),
             _ => Ok(()),
         }
     }
 
     pub(crate) async fn run<J: Job>(&self, job: &J, invocation: &Arc<dyn Invocation>) -> Result<J::Output, Worn> {
-        let instance = self.idle.lock().pop_back().filter(|_| !invocation.is_rerun());
-        let used = instance.as_ref().is_some_and(|instance| instance.store.data().has_served);
-        match self.run_on(instance, job, Some(invocation)).await {
-            Run::Returned(output) => Ok(output),
-            Run::Exhausted(_) if used => Err(Worn),
-            Run::Failed(outcome) | Run::Exhausted(outcome) => Ok(outcome.into()),
+        loop {
+            let instance = self.idle.lock().pop_back().filter(|_| !invocation.is_rerun());
+            let used = instance.as_ref().is_some_and(|instance| instance.store.data().has_served);
+            match self.run_on(instance, job, Some(invocation)).await {
+                Run::Returned(output) => return Ok(output),
+                Run::Exhausted(_) if used => return Err(Worn),
+                Run::Failed(outcome) | Run::Exhausted(outcome) => return Ok(outcome.into()),
+                // The message is not to blame, so it waits.
+                Run::Unstarted(cause) => tracing::error!(component = self.settings.name, cause, "holding a message"),
+            }
+            tokio::time::sleep(HOST_FAILURE_PAUSE).await;
         }
     }
 
@@ -107,7 +123,7 @@ impl Pool {
             .map_or_else(|| Instance::empty(&self.runtime, &self.settings, &self.gateway).map(Box::new), Ok)
         {
             Ok(instance) => instance,
-            Err(error) => return Run::Failed(host_failure(&error)),
+            Err(error) => return host_failure(&error),
         };
         let _ticking = self.runtime.clock.keep_ticking();
         let timeout = self.settings.limits.timeout;
@@ -133,7 +149,7 @@ impl Pool {
                 self.put_back(instance);
                 Run::Returned(output)
             }
-            Some(Err(error)) if !started && !is_guests_fault(&error) => Run::Failed(host_failure(&error)),
+            Some(Err(error)) if !started && !is_guests_fault(&error) => host_failure(&error),
             Some(Err(error)) => {
                 let outcome = Outcome::Trap(console.with_denial(console.with_last_words(explain(&error))));
                 if error.is::<OutOfMemory>() || is_out_of_handles(&error) {
@@ -177,9 +193,8 @@ impl Evict for Pool {
     }
 }
 
-/// The message is not to blame when the host cannot map memory or open a granted folder.
-fn host_failure(error: &wasmtime::Error) -> Outcome {
-    Outcome::Retryable(format!("the host could not make an instance: {error:#}"))
+fn host_failure<T>(error: &wasmtime::Error) -> Run<T> {
+    Run::Unstarted(format!("the host could not make an instance: {error:#}"))
 }
 
 fn is_guests_fault(error: &wasmtime::Error) -> bool {

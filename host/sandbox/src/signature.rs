@@ -6,7 +6,7 @@ use wasmtime::component::types::ComponentFunc;
 use wasmtime::component::{Type as GuestType, Val};
 
 use crate::Body;
-use crate::convert::{Lifting, Lowering};
+use crate::convert::{Lifting, Lowering, Room};
 
 /// How a guest's type differs from the contract's.
 pub(crate) type Misfit = String;
@@ -64,14 +64,18 @@ impl Inbound {
         }
     }
 
-    pub(crate) fn lower(&self, body: &Body<'_>) -> Result<Val, String> {
-        let from_json = |plan: &Lowering, node: json::Node<'_>| plan.lower(node).map_err(|error| error.to_string());
+    pub(crate) fn lower(&self, body: &Body<'_>, room: &Room) -> Result<Val, String> {
+        let from_json =
+            |plan: &Lowering, node: json::Node<'_>| plan.lower(node, room).map_err(|error| error.to_string());
         match (self, body) {
             (Self::Json(plan), Body::Json(document)) => from_json(plan, document.root()),
             (Self::Json(plan), Body::Bytes(text)) => {
                 from_json(plan, json::parse(text).map_err(|error| error.to_string())?.root())
             }
-            (Self::Bytes, Body::Bytes(bytes)) => Ok(Val::List(bytes.iter().copied().map(Val::U8).collect())),
+            (Self::Bytes, Body::Bytes(bytes)) => {
+                room.take(bytes.len(), size_of::<Val>()).map_err(|error| error.to_string())?;
+                Ok(Val::List(bytes.iter().copied().map(Val::U8).collect()))
+            }
             (Self::Bytes, Body::Json(_)) => Err("JSON was given for a `bytes` payload".into()),
         }
     }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use leveret_contract::{Contract, Payload, json};
-use leveret_sandbox::convert::{Lifting, Lowering, Mismatch};
+use leveret_sandbox::convert::{Lifting, Lowering, Mismatch, Room};
 use serde_json::Value;
 use wasm_encoder::{self as wasm, CanonicalOption, ComponentExportKind, ComponentValType, PrimitiveValType};
 use wasmtime::component::{Component, Func, Linker, Val};
@@ -84,7 +84,11 @@ impl Echo {
     #[track_caller]
     pub fn receive(&mut self, text: &str) -> Result<Val, String> {
         self.validate(text).unwrap();
-        let lowered = self.plans().0.unwrap().lower(json::parse(format!("[{text}]").as_bytes()).unwrap().root());
+        let lowered = self
+            .plans()
+            .0
+            .unwrap()
+            .lower(json::parse(format!("[{text}]").as_bytes()).unwrap().root(), &Room::new(usize::MAX));
         let mut results = [Val::Bool(false)];
         self.function.call(&mut self.store, &[lowered.map_err(|it| it.to_string())?], &mut results).unwrap();
         let [Val::List(mut values)] = results else { unreachable!() };

@@ -10,7 +10,10 @@ use wasmtime::component::types::ComponentFunc;
 use wasmtime::component::{LinkerInstance, Val};
 
 use super::options::{case, failed, payload_of, split};
+use super::publishing::MESSAGE_OVERHEAD;
 use super::{Import, Linked};
+use crate::convert::Room;
+use crate::handler::room_for;
 use crate::instance::State;
 use crate::signature::{Inbound, Misfit, Outbound, cases_of, error_codes_of, plan_error_data, result_of};
 use crate::{Answer, Body, CallFailure, DeclaredError};
@@ -34,18 +37,25 @@ pub(super) fn link(functions: &mut LinkerInstance<'_, State>, import: &Import<'_
         Err(misfit) => return Ok(Err(format!("the call to `{name}`: {misfit}"))),
     };
     functions
-        .func_new_async(import.name, move |store, _, arguments, results| {
+        .func_new_async(import.name, move |mut store, _, arguments, results| {
             let plan = plan.clone();
             Box::new(async move {
                 let (request, options) = split(arguments)?;
                 let invocation = store.data().invocation()?.clone();
                 let time_left = store.data().deadline.saturating_duration_since(Instant::now());
                 let answer = match plan.request.lift(request) {
-                    Ok(request) => invocation.call(&plan.rpc, request, options, time_left).await,
+                    Ok(request) => {
+                        // A call that gives up at once leaves its request with the host.
+                        store.data_mut().add_output(MESSAGE_OVERHEAD + request.len())?;
+                        invocation.call(&plan.rpc, request, options, time_left).await
+                    }
                     Err(cause) => Err(CallFailure::Invalid(cause)),
                 };
+                let room = room_for(store.data().limiter.limit());
                 results.fill(
-                    answer.and_then(|answer| plan.lower(answer).map_err(CallFailure::Invalid)).unwrap_or_else(failure),
+                    answer
+                        .and_then(|answer| plan.lower(answer, &Room::new(room)).map_err(CallFailure::Invalid))
+                        .unwrap_or_else(failure),
                 );
                 Ok(())
             })
@@ -90,13 +100,15 @@ impl Plan {
         Ok(Self { rpc: rpc.name.clone(), request, response, errors })
     }
 
-    fn lower(&self, answer: Answer) -> Result<Val, String> {
+    fn lower(&self, answer: Answer, room: &Room) -> Result<Val, String> {
         let DeclaredError { code, message, data } = match answer {
-            Ok(response) => return Ok(Val::Result(Ok(Some(Box::new(self.response.lower(&Body::Bytes(&response))?))))),
+            Ok(response) => {
+                return Ok(Val::Result(Ok(Some(Box::new(self.response.lower(&Body::Bytes(&response), room)?)))));
+            }
             Err(error) => error,
         };
         let (case, plan) = self.errors.get(&code).ok_or_else(|| format!("the error {code} is not declared"))?;
-        let data = plan.as_ref().zip(data).map(|(plan, data)| plan.lower(&Body::Bytes(&data))).transpose()?;
+        let data = plan.as_ref().zip(data).map(|(plan, data)| plan.lower(&Body::Bytes(&data), room)).transpose()?;
         let error = Val::Record(vec![
             ("code".into(), Val::Variant(case.clone(), data.map(Box::new))),
             ("message".into(), Val::Option(message.map(|text| Box::new(Val::String(text))))),

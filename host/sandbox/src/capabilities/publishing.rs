@@ -11,7 +11,7 @@ use crate::signature::{Misfit, Outbound, cases_of, result_of};
 use crate::{HeaderValue, PublishOptions};
 
 /// What the host keeps for a message beside its body and headers. It also bounds a flood of empty ones.
-const MESSAGE_OVERHEAD: usize = 1024;
+pub(super) const MESSAGE_OVERHEAD: usize = 1024;
 const HEADER_OVERHEAD: usize = 64;
 
 pub(super) fn link(functions: &mut LinkerInstance<'_, State>, import: &Import<'_>) -> Linked {

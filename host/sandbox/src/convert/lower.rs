@@ -1,5 +1,6 @@
 //! From valid JSON to a component's value, in one walk of the parse.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 
 use leveret_contract::json::{self, Array, Node, Object, Read};
@@ -25,11 +26,54 @@ impl Lowering {
     }
 
     /// Converts a value that has passed validation. Members that the schema or the guest does not know are left out.
-    pub fn lower(&self, node: Node<'_>) -> Result<Val, ConvertError> {
-        self.value(&self.plan.root, node)
+    ///
+    /// The result can be hundreds of times the size of its JSON, so what it takes is deducted from `room`.
+    pub fn lower(&self, node: Node<'_>, room: &Room) -> Result<Val, ConvertError> {
+        Walk { plan: &self.plan, defaults: &self.defaults, room }.value(&self.plan.root, node)
+    }
+}
+
+/// The bytes of the host's memory that the values for one call may take.
+#[derive(Debug)]
+pub struct Room {
+    size: usize,
+    used: Cell<usize>,
+}
+
+impl Room {
+    /// None of it is used yet.
+    pub fn new(size: usize) -> Self {
+        Self { size, used: Cell::new(0) }
     }
 
+    pub(crate) fn used(&self) -> usize {
+        self.used.get()
+    }
+
+    pub(crate) fn take(&self, count: usize, each: usize) -> Result<(), ConvertError> {
+        self.used.set(self.used.get().saturating_add(count.saturating_mul(each)));
+        if self.used.get() > self.size {
+            let limit = self.size >> 20;
+            return Err(ConvertError::new(format!(
+                "as typed values it takes over {limit} MiB, which is twice the component's `memory`"
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// A field of a record or an entry of a map, with the allocation of its name.
+const MEMBER_BYTES: usize = size_of::<(String, Val)>() + 16;
+
+struct Walk<'a> {
+    plan: &'a InputPlan,
+    defaults: &'a [OnceLock<Result<Val, ConvertError>>],
+    room: &'a Room,
+}
+
+impl Walk<'_> {
     fn value(&self, input: &Input, node: Node<'_>) -> Result<Val, ConvertError> {
+        self.room.take(1, size_of::<Val>())?;
         let unfit = |wit| unfit(node, wit);
         Ok(match input {
             Input::Bool => Val::Bool(node.as_boolean().ok_or_else(|| unfit("bool"))?),
@@ -82,7 +126,7 @@ impl Lowering {
         array: &<Node<'n> as Read<'n, jsonschema::json::JsonText>>::Array,
         inputs: impl Iterator<Item = &'a Input>,
     ) -> Result<Vec<Val>, ConvertError> {
-        let mut values = Vec::with_capacity(array.len());
+        let mut values = Vec::with_capacity(array.len().min(self.room.size / size_of::<Val>()));
         for (node, input) in array.elements().zip(inputs) {
             values.push(self.value(input, node).map_err(|error| error.under(values.len()))?);
         }
@@ -94,12 +138,14 @@ impl Lowering {
         if map.keys.as_ref().is_some_and(|keys| !keys.accepts_key(key)) {
             return Ok(None);
         }
+        self.room.take(1, MEMBER_BYTES)?;
         let value = self.value(&map.value, node).map_err(|error| error.under(key))?;
         Ok(Some(Val::Tuple(vec![Val::String(key.to_owned()), value])))
     }
 
     fn record(&self, record: &RecordInput, node: Node<'_>) -> Result<Val, ConvertError> {
         let object = node.as_object().ok_or_else(|| unfit(node, "record"))?;
+        self.room.take(record.fields.len(), MEMBER_BYTES)?;
         // A field has no name until it is filled.
         let mut fields: Vec<_> = record.fields.iter().map(|_| (String::new(), Val::Option(None))).collect();
         let (mut rest, mut next) = (Vec::new(), 0);
@@ -131,9 +177,12 @@ impl Lowering {
             (Absent::None, _) => Ok(Val::Option(None)),
             (Absent::Empty, _) => Ok(Val::List(Vec::new())),
             (Absent::Default(index), Some((key, input))) => {
+                let text = &self.plan.defaults[index];
+                self.room.take(text.len(), size_of::<Val>() / 2)?;
                 let convert = || {
-                    let parsed = json::parse(self.plan.defaults[index].as_bytes());
-                    self.value(input, parsed.map_err(|error| ConvertError::new(error.to_string()))?.root())
+                    // With room of its own, since the result is kept for other messages.
+                    let (parsed, walk) = (json::parse(text.as_bytes()), Walk { room: &Room::new(usize::MAX), ..*self });
+                    walk.value(input, parsed.map_err(|error| ConvertError::new(error.to_string()))?.root())
                 };
                 self.defaults[index].get_or_init(convert).clone().map_err(|error| error.under(key))
             }
