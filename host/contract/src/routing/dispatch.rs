@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::pattern::{self, PatternSet};
-use crate::model::{Contract, Handler};
+use crate::model::{Contract, Destination, ExchangeKind, Handler};
 
 /// Picks the handler of each message on one queue.
 #[derive(Debug, Clone)]
@@ -18,7 +18,31 @@ enum Rule {
 impl Contract {
     /// How the messages of a queue are shared among its handlers.
     pub fn dispatch(&self, queue: &str) -> Dispatch {
-        Dispatch::new(&self.handlers().filter(|handler| handler.queue() == queue).collect::<Vec<_>>())
+        let handlers: Vec<_> = self.handlers().filter(|handler| handler.queue() == queue).collect();
+        match (&handlers[..], self.keys_into(queue)) {
+            // The broker keeps a binding that the contract has dropped, and its messages are not for this handler.
+            ([Handler::Consumer(sole)], Some(keys)) if sole.routing_key.is_some() => Dispatch::by_key(
+                keys.into_iter().chain(sole.routing_key.as_deref()).map(|key| (key, sole.name.as_str())),
+            ),
+            _ => Dispatch::new(&handlers),
+        }
+    }
+
+    /// The keys and patterns by which the contract lets messages into a queue. `None` if any key can come.
+    fn keys_into<'a>(&'a self, queue: &'a str) -> Option<Vec<&'a str>> {
+        if self.queues.get(queue)?.external {
+            return None;
+        }
+        let bindings = self
+            .bindings
+            .iter()
+            .filter(|binding| matches!(&binding.destination, Destination::Queue(name) if name == queue));
+        let keys = bindings.map(|binding| {
+            let by_key =
+                matches!(self.exchanges.get(&binding.source)?.kind, ExchangeKind::Topic | ExchangeKind::Direct);
+            by_key.then_some(binding.routing_key.as_str())
+        });
+        keys.chain([Some(queue)]).collect()
     }
 }
 
@@ -27,19 +51,25 @@ impl Dispatch {
         if let [sole] = handlers {
             return Self(Rule::Sole(sole.name().to_owned()));
         }
+        Self::by_key(handlers.iter().filter_map(|handler| match handler {
+            Handler::Consumer(consumer) => Some((consumer.routing_key.as_deref()?, consumer.name.as_str())),
+            Handler::Rpc(_) => None,
+        }))
+    }
+
+    fn by_key<'a>(keys: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
         let (mut exact, mut patterns) = (HashMap::new(), PatternSet::default());
-        for handler in handlers {
-            let Handler::Consumer(consumer) = handler else { continue };
-            match &consumer.routing_key {
-                Some(key) if pattern::has_wildcard(key) => patterns.insert(key, consumer.name.clone()),
-                Some(key) => exact.extend([(key.clone(), consumer.name.clone())]),
-                None => {}
+        for (key, handler) in keys {
+            if pattern::has_wildcard(key) {
+                patterns.insert(key, handler.to_owned());
+            } else {
+                exact.insert(key.to_owned(), handler.to_owned());
             }
         }
         Self(Rule::ByKey { exact, patterns })
     }
 
-    /// The name of the handler for a message, by its original routing key. A sole handler takes everything.
+    /// The name of the handler for a message, by its original routing key.
     pub fn select(&self, routing_key: &str) -> Option<&str> {
         match &self.0 {
             Rule::Sole(handler) => Some(handler),

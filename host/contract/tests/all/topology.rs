@@ -101,21 +101,27 @@ fn a_queue_that_others_declare_gets_no_extra_arguments_and_its_own_wait_queues()
 }
 
 #[test]
-fn a_shared_queue_dispatches_by_key_and_a_sole_handler_takes_everything() {
+fn a_shared_queue_dispatches_by_key_and_a_sole_handler_takes_what_the_contract_routes() {
     let contract = parse(
         "
 messages: { any: { payload: true } }
 exchanges: { events: }
-queues: { shared: { onPoison: drop }, own: { onPoison: drop } }
+queues: { shared: { onPoison: drop }, own: { onPoison: drop }, plain: { onPoison: drop } }
 publishers: { placed: { exchange: events, routingKey: order.placed, message: any } }
 consumers:
   onPlaced: { event: placed, queue: shared }
   onRefund: { queue: shared, exchange: events, routingKey: refund.#, message: any }
   onAudit: { queue: shared, routingKey: audit.*, message: any }
+  keyless: { queue: plain, message: any }
   alone: { event: placed, queue: own }",
     );
     let shared = contract.dispatch("shared");
     let selected = ["order.placed", "refund", "refund.a.b", "audit.a", "audit.a.b", ""].map(|key| shared.select(key));
     assert_eq!(selected, [Some("onPlaced"), Some("onRefund"), Some("onRefund"), Some("onAudit"), None, None]);
-    assert_eq!(contract.dispatch("own").select("whatever"), Some("alone"));
+    let own = contract.dispatch("own");
+    assert_eq!(
+        ["order.placed", "own", "order.cancelled"].map(|key| own.select(key)),
+        [Some("alone"), Some("alone"), None]
+    );
+    assert_eq!(contract.dispatch("plain").select("whatever"), Some("keyless"));
 }
