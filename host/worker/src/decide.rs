@@ -2,8 +2,8 @@
 
 use leveret_contract::{Backoff, DeadLetter, Queue, QueueKind, Retry};
 
+use crate::FailureKind;
 use crate::flow::Sign;
-use crate::{FailureKind, Outcome};
 
 /// What to do with a failed message.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -30,10 +30,9 @@ pub(crate) fn decide(kind: FailureKind, retries: u32, queue: &Queue) -> Action<'
     }
 }
 
-/// What an outcome tells the breaker.
-pub(crate) fn sign(outcome: &Outcome, retries: u32, queue: &Queue) -> Sign {
-    let Outcome::Failed(failure) = outcome else { return Sign::Handled };
-    match (failure.kind, decide(failure.kind, retries, queue)) {
+/// What a failure tells the breaker.
+pub(crate) fn sign(kind: FailureKind, action: Action<'_>) -> Sign {
+    match (kind, action) {
         (FailureKind::NonRetryable | FailureKind::InvalidMessage, _) => Sign::Silent,
         (_, Action::Requeue | Action::Retry(_)) => Sign::Faltered,
         (_, Action::DeadLetter(_) | Action::Reject) => Sign::GaveUp,

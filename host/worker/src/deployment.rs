@@ -61,6 +61,12 @@ impl Route {
         self.endpoints.iter().find(|endpoint| endpoint.name == name)
     }
 
+    /// The queues of the RPCs that its handlers may call.
+    pub(crate) fn called_queues(&self) -> impl Iterator<Item = &str> {
+        let rpcs = self.services().flat_map(|service| &service.running.sandbox.grants.call);
+        rpcs.filter_map(|name| Some(self.contract.rpcs.get(name)?.queue.as_str()))
+    }
+
     pub(crate) fn services(&self) -> impl Iterator<Item = &Service> {
         self.endpoints.iter().map(|endpoint| &*endpoint.service)
     }

@@ -7,8 +7,9 @@ use leveret_client::{Caller, Invalid, Reply};
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::consume::Verdict;
-use crate::decide::{Action, decide};
+use crate::decide::{Action, decide, sign};
 use crate::deployment::Route;
+use crate::flow::Sign;
 use crate::outbox::{Outbox, Unacceptable};
 use crate::{Endpoint, Failure, Message, Outcome, Publication, copy};
 
@@ -30,18 +31,20 @@ impl Settlement<'_> {
     /// Sends what the outcome calls for. `turn` is the handler's, and is given up once its publishes are
     /// queued: confirms do not hold up the next message, and its publishes cannot overtake these.
     pub(crate) async fn settle(&self, outcome: Outcome, turn: Option<OwnedSemaphorePermit>) -> Verdict {
-        let failure = match outcome {
-            Outcome::Handled { published, reply: None } if published.is_empty() => return Verdict::Ack,
-            Outcome::Handled { published, reply } => match Box::pin(self.deliver(published, reply, turn)).await {
-                Ok(()) => return Verdict::Ack,
-                Err(invalid) => Failure::invalid_output(invalid),
-            },
-            Outcome::Failed(failure) => {
-                drop(turn);
-                failure
-            }
+        let delivered = match outcome {
+            Outcome::Handled { published, reply: None } if published.is_empty() => Ok(()),
+            Outcome::Handled { published, reply } => Box::pin(self.deliver(published, reply, turn)).await,
+            Outcome::Failed(failure) => return Box::pin(self.fail(failure, turn)).await,
         };
-        Box::pin(self.fail(failure)).await
+        if let Err(invalid) = delivered {
+            return Box::pin(self.fail(Failure::invalid_output(invalid), None)).await;
+        }
+        self.tell_breaker(Sign::Handled);
+        Verdict::Ack
+    }
+
+    fn tell_breaker(&self, sign: Sign) {
+        self.endpoint.inspect(|endpoint| endpoint.service.flow.record(sign));
     }
 
     async fn deliver(
@@ -77,10 +80,13 @@ impl Settlement<'_> {
         self.outbox.send(reply.into()).await.map_err(|cause| refused("the reply", cause))
     }
 
-    async fn fail(&self, mut failure: Failure) -> Verdict {
+    async fn fail(&self, mut failure: Failure, turn: Option<OwnedSemaphorePermit>) -> Verdict {
         let Self { route, message, .. } = *self;
         let handler = self.endpoint.map(Endpoint::name);
         let action = decide(failure.kind, message.retries, &route.queue);
+        // In this order, so that no further message starts past a breaker that this one opens.
+        self.tell_breaker(sign(failure.kind, action));
+        drop(turn);
         let copy = match action {
             Action::Retry(backoff) => Some(copy::for_retry(message, &failure, route, backoff)),
             Action::DeadLetter(to) => Some(copy::for_dead_letter(message, &failure, &route.queue.name, handler, to)),

@@ -1,11 +1,12 @@
 //! Holds the deployment that is at work, and puts a new one in its place.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use leveret_client::{Client, Sender};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::consume::{QueueConsumer, Shared};
@@ -33,6 +34,7 @@ pub(crate) struct Supervisor {
 struct Consuming {
     route: watch::Sender<Arc<Route>>,
     _stop: DropGuard,
+    task: JoinHandle<()>,
 }
 
 /// A deployment that is loaded and warm, and has had no effect on anything yet.
@@ -162,10 +164,30 @@ impl Supervisor {
         });
         for (queue, route, consumer) in opened {
             let stop = self.stop.child_token();
-            consumer.start(stop.clone());
-            consumers.insert(queue, Consuming { route, _stop: stop.drop_guard() });
+            let task = consumer.start(stop.clone());
+            consumers.insert(queue, Consuming { route, _stop: stop.drop_guard(), task });
         }
         Ok(())
+    }
+
+    /// Stops the consumers, each once no handler that is still running may call its RPC.
+    pub(crate) async fn stop_callers_first(&self) {
+        loop {
+            let stopping: Vec<_> = {
+                let mut consumers = self.consumers.lock();
+                let routes: Vec<_> = consumers.values().map(|consuming| consuming.route.borrow().clone()).collect();
+                let called: HashSet<_> = routes.iter().flat_map(|route| route.called_queues()).collect();
+                consumers
+                    .extract_if(|queue, _| !called.contains(queue.as_str()))
+                    .map(|(_, consuming)| consuming.task)
+                    .collect()
+            };
+            if stopping.is_empty() {
+                // Whatever is left calls in a circle.
+                return self.stop.cancel();
+            }
+            futures_util::future::join_all(stopping).await;
+        }
     }
 
     /// Offers each component its own file whenever that changes.

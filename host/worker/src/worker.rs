@@ -155,15 +155,19 @@ impl Worker {
         let drain_timeout = self.supervisor.deployment().loader.config.host.or_defaults().drain_timeout;
         tracing::info!("draining");
         health.enter(Phase::Draining);
-        stop.cancel();
         tasks.close();
+        let drained = async {
+            self.supervisor.stop_callers_first().await;
+            tasks.wait().await;
+        };
         let stopped = tokio::select! {
-            () = tasks.wait() => Stopped::Drained,
+            () = drained => Stopped::Drained,
             () = tokio::time::sleep(drain_timeout) => Stopped::CutShort,
             () = impatience => Stopped::CutShort,
         };
         if stopped == Stopped::CutShort {
             tracing::warn!("not waiting any longer; the broker will deliver unfinished messages again");
+            stop.cancel();
             abandon.cancel();
             // Acks for what did finish still go out.
             tasks.wait().await;

@@ -15,6 +15,7 @@ mod syntax;
 mod values;
 mod variables;
 
+use std::collections::HashMap;
 use std::env;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -22,6 +23,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use leveret_contract::diagnostic::{Diagnostic, Diagnostics, Source};
+use leveret_contract::types::{squash, wit_name};
 use toml::de::DeTable;
 
 pub use self::broker::BrokerConfig;
@@ -138,7 +140,11 @@ impl Config {
         let cache = host.or_defaults().cache.as_ref().unwrap_or(&state);
         let databases = DatabaseConfig::read_all(root);
         let middleware = MiddlewareConfig::read_all(root, host.or_defaults().output, &mut references);
+        let mut worlds = HashMap::new();
         let components = root.table("components").into_entries().into_iter().map(|(name, entry)| {
+            if let Some(other) = worlds.insert(squash(&wit_name(&name)), name.clone()) {
+                entry.refuse(&format!("it would have the same WIT world as `{other}`; rename one"));
+            }
             let component = ComponentConfig::read(&name, &entry.table(), host.or_defaults(), cache, &mut references);
             (name, component)
         });

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use lapin::Channel;
-use lapin::options::{BasicAckOptions, BasicRejectOptions};
+use lapin::options::{BasicAckOptions, BasicNackOptions, BasicRejectOptions};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -26,6 +26,8 @@ pub(crate) enum Verdict {
     Requeue,
     /// Dead-letter it.
     Reject,
+    /// Deliver it again, since it was never started.
+    GiveBack,
 }
 
 /// Belongs to one channel for good, so an old delivery can never be settled on a new one.
@@ -100,7 +102,7 @@ impl Acks {
         let mut book = self.book.lock();
         match verdict {
             Verdict::Ack => book.ledger.owe(tag),
-            Verdict::Requeue | Verdict::Reject => book.rejects.push((tag, verdict)),
+            Verdict::Requeue | Verdict::Reject | Verdict::GiveBack => book.rejects.push((tag, verdict)),
         }
         let (owed, batch) = (book.ledger.owed(), book.batch());
         drop(book);
@@ -159,8 +161,13 @@ impl Acks {
         };
         let frames = rejects.len() + acks.len();
         // Rejects first: a cumulative ack that overtook one would settle its delivery as done.
-        let reject = |(tag, verdict)| {
-            self.channel.basic_reject(tag, BasicRejectOptions { requeue: verdict == Verdict::Requeue })
+        let reject = |(tag, verdict)| async move {
+            match verdict {
+                Verdict::GiveBack => {
+                    self.channel.basic_nack(tag, BasicNackOptions { multiple: false, requeue: true }).await
+                }
+                _ => self.channel.basic_reject(tag, BasicRejectOptions { requeue: verdict == Verdict::Requeue }).await,
+            }
         };
         try_join_all(rejects.into_iter().map(reject)).await?;
         let ack = |ack| match ack {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use lapin::Channel;
 use lapin::message::Delivery;
@@ -12,13 +13,15 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Shared;
-use super::acks::Acks;
+use super::acks::{Acks, Verdict};
 use super::ledger::Tag;
-use super::sizer::Backlog;
-use crate::decide::sign;
+use super::sizer::{Backlog, REVIEW_INTERVAL, is_stale};
 use crate::deployment::Route;
 use crate::settle::Settlement;
 use crate::{Endpoint, Failure, FailureKind, Message, Outcome, trace};
+
+/// How often a channel that takes no more deliveries is looked at.
+const WIND_DOWN_POLL: Duration = Duration::from_secs(1);
 
 pub(super) struct Desk {
     pub(super) shared: Arc<Shared>,
@@ -55,6 +58,32 @@ impl Desk {
         }
     }
 
+    /// Ends when more deliveries wait than `smallest`, the window to start with, and than will start soon.
+    /// It has a clock of its own, since nothing arrives while that is so.
+    pub(super) async fn gone_stale(&self, smallest: u16) {
+        loop {
+            let (before, waited) = (self.started(), self.backlog().count > 0);
+            tokio::time::sleep(REVIEW_INTERVAL).await;
+            // Otherwise few started because few came.
+            if waited && is_stale(self.backlog(), smallest, self.started() - before) {
+                return;
+            }
+        }
+    }
+
+    /// Waits for the deliveries that have started. No more may be admitted.
+    pub(super) async fn finish(&self) {
+        self.tasks.close();
+        let mut unstarted = self.started() + 1..=self.arrived.load(Relaxed);
+        while tokio::time::timeout(WIND_DOWN_POLL, self.tasks.wait()).await.is_err() {
+            // Closing the channel would do this for nothing, but that may be a long way off.
+            unstarted.by_ref().for_each(|tag| self.acks.record(tag, Verdict::GiveBack));
+            if !self.channel.status().connected() {
+                self.lost.cancel();
+            }
+        }
+    }
+
     /// Starts deliveries strictly in order, each once its component may take it.
     pub(super) async fn admit(
         self: Arc<Self>,
@@ -85,11 +114,7 @@ impl Desk {
         turn: Option<OwnedSemaphorePermit>,
     ) {
         let outcome = match &endpoint {
-            Some(endpoint) => {
-                let outcome = endpoint.handle(&message).await;
-                endpoint.service.flow.record(sign(&outcome, message.retries, &route.queue));
-                outcome
-            }
+            Some(endpoint) => endpoint.handle(&message).await,
             None => {
                 let (queue, key) = (&route.queue.name, message.routing_key());
                 let reason = format!("no consumer of queue `{queue}` matches the routing key {key:?}");

@@ -17,6 +17,7 @@ use std::time::Duration;
 use leveret_client::{Backoff, DeclareError, Declarer, Link, describe};
 use leveret_contract::QueueKind;
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -86,15 +87,15 @@ impl QueueConsumer {
         Ok(consumer)
     }
 
-    /// Handles deliveries, and keeps subscribed, in the background until `stop`.
-    pub(crate) fn start(mut self, stop: CancellationToken) {
+    /// Handles deliveries, and keeps subscribed, in the background until `stop`. The task ends when its last delivery has.
+    pub(crate) fn start(mut self, stop: CancellationToken) -> JoinHandle<()> {
         self.shared.clone().tasks.spawn(async move {
             let mut ended = None;
             while let Some(subscription) = stop.run_until_cancelled(self.next_subscription(ended)).await {
                 ended = Some(self.serve(subscription, &stop).await);
             }
             self.shared.health.excused(&self.queue);
-        });
+        })
     }
 
     async fn serve(&mut self, subscription: Subscription, stop: &CancellationToken) -> Ended {
@@ -114,12 +115,21 @@ impl QueueConsumer {
         if began.elapsed() >= SETTLED {
             self.backoff = Backoff::default();
         }
+        if let Ended::Oversized(_) = ended {
+            tracing::info!(
+                queue = self.queue,
+                "giving prefetched messages back, since they have become too slow or too large to hold"
+            );
+        }
         match &ended {
             Ended::Stopped | Ended::Oversized(_) => {
                 self.probation = None;
                 let in_order = self.route().services().all(|service| service.running.flow.concurrency == 1);
-                let _ =
-                    tokio::time::timeout(if in_order { Duration::MAX } else { HANDOVER_PATIENCE }, winding_down).await;
+                let _ = tokio::time::timeout(
+                    if in_order || stop.is_cancelled() { Duration::MAX } else { HANDOVER_PATIENCE },
+                    winding_down,
+                )
+                .await;
             }
             Ended::Cancelled => {
                 self.interrupted("the broker cancelled the consumer, as it does when a queue is deleted")

@@ -14,6 +14,7 @@ const WINDOW_BYTES: u64 = 64 << 20;
 /// A backlog past either of these is given back, although that counts as a delivery on a quorum queue.
 const BACKLOG_BYTES: u64 = 256 << 20;
 const BACKLOG_TIME: Duration = Duration::from_secs(120);
+pub(super) const REVIEW_INTERVAL: Duration = Duration::from_secs(30);
 const SHORTEST_SAMPLE: Duration = Duration::from_millis(5);
 const LONGEST_SAMPLE: Duration = Duration::from_secs(1);
 
@@ -61,8 +62,7 @@ impl Sizer {
 
     /// Notes one arrival of `size` bytes.
     pub(super) fn observe(&mut self, size: usize, window: u16, backlog: Backlog, now: Instant) -> Option<Resize> {
-        let grown = window > self.smallest;
-        if grown && backlog.bytes > BACKLOG_BYTES {
+        if window > self.smallest && backlog.bytes > BACKLOG_BYTES {
             return Some(Resize::AtOnce(self.smallest.min(fitting(backlog.bytes, backlog.count))));
         }
         (self.count, self.bytes) = (self.count + 1, self.bytes + size as u64);
@@ -84,9 +84,14 @@ impl Sizer {
         if backlog.count < u64::from(window / 4) || wanted > window / 4 {
             return None;
         }
-        let stale = grown && backlog.count as f64 > rate * BACKLOG_TIME.as_secs_f64();
-        Some(if stale { Resize::AtOnce(wanted) } else { Resize::Gently(wanted) })
+        Some(Resize::Gently(wanted))
     }
+}
+
+/// Whether a backlog should be given back, if `started` deliveries started in the last [`REVIEW_INTERVAL`].
+pub(super) fn is_stale(backlog: Backlog, smallest: u16, started: u64) -> bool {
+    backlog.count > smallest.into()
+        && backlog.count as f64 > started as f64 * BACKLOG_TIME.div_duration_f64(REVIEW_INTERVAL)
 }
 
 /// How many messages of this mean size a window may hold.
@@ -139,7 +144,10 @@ mod tests {
     #[test]
     fn a_handler_that_slows_down_gives_back_only_what_it_cannot_reach_in_time() {
         assert_eq!(resizes(LARGEST, 100, 250, true), [Resize::Gently(46)]);
-        assert_eq!(resizes(LARGEST, 2, 250, true), [Resize::AtOnce(36)]);
+        let backlog = |count| Backlog { count, bytes: 0 };
+        assert!(is_stale(backlog(2000), 36, 32));
+        assert!(!is_stale(backlog(2000), 36, 3000));
+        assert!(!is_stale(backlog(36), 36, 0));
         assert_eq!(resizes(LARGEST, 100, 1 << 20, true), [Resize::AtOnce(36)]);
     }
 }

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use lapin::options::{BasicCancelOptions, BasicConsumeOptions, BasicQosOptions};
 use lapin::types::ShortString;
 use lapin::{Channel, Connection, Consumer};
@@ -127,18 +128,22 @@ impl Subscription {
                 () = stop.cancelled() => Ended::Stopped,
                 () = stay => Ended::Stopped,
                 () = tap.oversized.notified() => Ended::Oversized(tap.wanted.load(Relaxed)),
+                () = desk.gone_stale(window.first()), if matches!(window, Window::Auto { .. }) => Ended::Oversized(window.first()),
             });
             // Whatever the broker says or does not say, closing the channel ends the consumer too.
             let _ = timeout(GOODBYE_PATIENCE, tap.shut().then(|_| std::future::pending::<()>())).await;
             Ended::Stopped
         };
+        // In a set of its own it is polled only when it is woken, and not again for every delivery.
+        let mut leave = FuturesUnordered::from_iter([leave]);
         let ended = tokio::select! {
             biased;
             ended = Receiver::new(&desk, &tap, consumer, arrivals).run(window) => ended,
             // It outlasts the receiver, which holds its sender.
             () = &mut admitting => Ended::Stopped,
-            ended = leave => ended,
+            Some(ended) = leave.next() => ended,
         };
+        drop(leave);
         let ended = leaving.into_inner().unwrap_or(ended);
 
         let connected = desk.channel.status().connected();
@@ -154,8 +159,7 @@ impl Subscription {
                 let _ = timeout(LAST_CALL, &mut admitting).await;
             }
             drop(admitting);
-            desk.tasks.close();
-            desk.shared.abandon.run_until_cancelled(desk.tasks.wait()).await;
+            desk.shared.abandon.run_until_cancelled(desk.finish()).await;
             desk.acks.set_pace(Pace::Last);
             // If these fail the channel is gone, and the broker has requeued what was not settled.
             let _ = timeout(GOODBYE_PATIENCE, acking).await;
@@ -179,10 +183,6 @@ impl Tap {
 
     /// Ends the subscription, so that the broker gets back what has not started.
     pub(super) fn give_back(&self, window: u16) {
-        tracing::info!(
-            queue = self.queue,
-            "giving prefetched messages back, since they have become too slow or too large to hold"
-        );
         self.wanted.store(window, Relaxed);
         self.oversized.notify_one();
     }
