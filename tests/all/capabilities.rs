@@ -214,3 +214,13 @@ fn a_message_is_not_blamed_for_memory_that_earlier_ones_used_up() {
     first.finish().succeeds();
     assert_eq!(first.messages("= "), ["once"]);
 }
+
+#[test]
+fn a_draining_host_serves_the_calls_of_its_own_last_handlers() {
+    let stage = caller_and_callee();
+    let worker = stage.run();
+    stage.send(job("a", "say begun\nsleep 2000\ncall answer fine"));
+    results(&worker, 1);
+    stage.finish(&worker);
+    assert_eq!(worker.messages("= "), ["begun", "slept", "response fine"]);
+}

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::support::{Process, Stage, Value, job, wait_until};
+use crate::support::{Process, Stage, job, wait_until};
 
 fn send_many(stage: &Stage, count: usize, script: &str) {
     stage.vhost.publish_all("jobs", "job.new", (0..count).map(|number| job(&number.to_string(), script)));
@@ -10,10 +10,6 @@ fn send_many(stage: &Stage, count: usize, script: &str) {
 
 fn wait_for_handled(worker: &Process, count: usize) {
     worker.wait_for(&format!("{count} jobs to be done"), || (worker.messages("done ").len() >= count).then_some(()));
-}
-
-fn status(stage: &Stage) -> Value {
-    stage.project.leveret("status --json").succeeds().json().remove(0)
 }
 
 #[test]
@@ -26,7 +22,7 @@ fn a_paused_host_holds_nothing_stays_ready_and_resumes_in_order() {
     let holds_nothing = || worker.messages("done ").len() + stage.vhost.count("work") as usize == 100;
     wait_until("the rest to be back on the broker", || stage.vhost.consumers("work") == 0 && holds_nothing());
     assert_eq!(worker.get("/readyz").status, 200);
-    assert_eq!(status(&stage)["components"][0]["flow"], "paused");
+    assert_eq!(stage.status()["flow"], "paused");
 
     stage.project.leveret("resume puppet").succeeds();
     wait_for_handled(&worker, 100);
@@ -35,12 +31,23 @@ fn a_paused_host_holds_nothing_stays_ready_and_resumes_in_order() {
 }
 
 #[test]
+fn a_slow_call_does_not_keep_unstarted_messages_through_a_pause() {
+    let stage = Stage::new().config("components.puppet = { concurrency = 1, prefetch = 20, timeout = '1h' }");
+    let worker = stage.run();
+    send_many(&stage, 10, "sleep 600000");
+    worker.wait_for_run("0");
+    stage.vhost.wait_for_count("work", 0);
+    stage.project.leveret("pause").succeeds();
+    stage.vhost.wait_for_count("work", 9);
+}
+
+#[test]
 fn a_pause_is_refused_for_an_unknown_component_and_where_it_would_delete_a_queue() {
     let stage = Stage::new().contract("queues: { others: { autoDelete: true } }");
     let _worker = stage.run();
     stage.project.leveret("pause pupet").fails_with(&["no component `pupet`", "puppet"]);
     stage.project.leveret("pause").fails_with(&["`others`", "autoDelete"]);
-    assert_eq!(status(&stage)["components"][0]["flow"], "flowing");
+    assert_eq!(stage.status()["flow"], "flowing");
 }
 
 #[test]
@@ -67,12 +74,11 @@ fn a_rate_limit_holds_no_more_than_a_minute_of_messages() {
 
 #[test]
 fn an_outage_opens_the_breaker_and_the_first_success_closes_it() {
-    let stage = Stage::new().config("components.puppet.allow.files = [{ path = 'signs', at = '/signs' }]");
-    stage.project.write("signs/.keep", "");
+    let stage = Stage::new().with_signs();
     let worker = stage.run();
     send_many(&stage, 1000, "need /signs/up");
     assert_eq!(worker.wait_for_log("breaker open")["level"], "ERROR");
-    assert_eq!(status(&stage)["components"][0]["flow"], "breaker-open");
+    assert_eq!(stage.status()["flow"], "breaker-open");
     let dead = || worker.messages("dead-lettered").len();
     wait_until("the host to hold one message", || stage.vhost.count("work") as usize + dead() == 999);
     assert_eq!(worker.get("/readyz").status, 200);

@@ -112,3 +112,16 @@ fn a_handler_sees_only_the_environment_that_it_was_given() {
     assert_eq!(worker.messages("env "), [r#"Some("sesame")"#, "None"]);
     assert_eq!(worker.messages("read "), ["None", "None"]);
 }
+
+#[test]
+fn a_message_waits_while_the_host_cannot_make_an_instance() {
+    let stage = Stage::new().with_signs().config("components.puppet.isolation = 'message'");
+    let worker = stage.run();
+    std::fs::remove_dir_all(stage.project.path("signs")).unwrap();
+    stage.send(job("a", ""));
+    assert_mentions(&worker.wait_for_log("holding a message").to_string(), &["signs"]);
+    stage.project.write("signs/.keep", "");
+    worker.wait_for_done("a");
+    stage.finish(&worker);
+    assert_eq!(worker.runs("a"), [1]);
+}

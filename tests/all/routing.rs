@@ -132,3 +132,14 @@ fn consumer_options_reach_the_broker() {
     assert_eq!(consumer["exclusive"], true);
     assert_eq!(consumer["arguments"], json!({ "x-priority": 5, "x-team": "billing" }));
 }
+
+#[test]
+fn a_binding_that_the_contract_has_dropped_does_not_feed_the_consumer_that_is_left() {
+    let stage = Stage::new();
+    let worker = stage.run();
+    stage.vhost.bind("jobs", "job.cancelled", "work");
+    stage.vhost.publish("jobs", "job.cancelled", job("a", ""));
+    assert_mentions(&stage.dead_letter().last_error(), &["no consumer", "job.cancelled"]);
+    stage.finish(&worker);
+    assert_eq!(worker.runs("a"), [0; 0]);
+}

@@ -56,3 +56,16 @@ fn a_record_or_enum_with_too_many_members_is_still_carried() {
     assert_survives(json!({"properties": properties}), json!({"n9": 1}), "too large");
     assert_eq!(seen(&mut Echo::new(&json!({"enum": names().collect::<Vec<_>>()})), r#""n9""#), "'n9'");
 }
+
+#[test]
+fn a_small_text_cannot_become_a_huge_value_on_the_host() {
+    let optional = serde_json::Map::from_iter(('a'..='t').map(|name| (name.into(), json!({ "type": "string" }))));
+    let lowering = Echo::new(&json!({ "type": "object", "properties": optional })).plans().0.unwrap();
+    let lower = |count| {
+        let text = format!("[{}]", vec!["{}"; count].join(","));
+        let room = leveret_sandbox::convert::Room::new(1 << 20);
+        lowering.lower(leveret_contract::json::parse(text.as_bytes()).unwrap().root(), &room).map(drop)
+    };
+    assert_eq!(lower(100), Ok(()));
+    assert!(lower(1000).unwrap_err().to_string().contains("over 1 MiB"));
+}

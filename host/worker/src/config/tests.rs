@@ -57,6 +57,13 @@ allow.publish = ["receipt"]
 }
 
 #[test]
+fn components_need_names_that_differ_in_wit() {
+    let problems =
+        parse("components.a_b = { path = 'a', handles = ['x'] }\ncomponents.aB = { path = 'b', handles = ['y'] }");
+    assert!(problems.unwrap_err().to_string().contains("same WIT world as `a_b`"));
+}
+
+#[test]
 fn a_star_leaves_the_rest_to_others() {
     check("served_elsewhere = '*'\n[components.a]\npath = 'a.wasm'\nhandles = ['audit']").unwrap();
 }

@@ -42,6 +42,8 @@ struct Book {
     ledger: Ledger,
     rejects: Vec<(Tag, Verdict)>,
     window: u16,
+    /// Deliveries up to this one went to earlier consumers, and take no room in the window.
+    boundary: Tag,
     /// Whether the window is being filled for a resize.
     held: bool,
     pace: Pace,
@@ -54,11 +56,15 @@ impl Book {
     }
 
     fn is_held(&self) -> bool {
-        self.held && self.pace == Pace::Prompt
+        self.pace == Pace::Never || (self.held && self.pace == Pace::Prompt)
+    }
+
+    fn is_winding_down(&self) -> bool {
+        matches!(self.pace, Pace::Sparing | Pace::Last)
     }
 
     fn is_due(&self, acks: usize) -> bool {
-        self.pace != Pace::Prompt || (!self.held && (self.ledger.owed() >= acks || !self.rejects.is_empty()))
+        self.is_winding_down() || (!self.is_held() && (self.ledger.owed() >= acks || !self.rejects.is_empty()))
     }
 }
 
@@ -68,6 +74,8 @@ pub(super) enum Pace {
     /// As they come.
     #[default]
     Prompt,
+    /// Not for now, so that the window fills before the consumer is cancelled.
+    Never,
     /// Now and then, since the consumer is cancelled.
     Sparing,
     /// Once more, since the channel is about to close.
@@ -84,17 +92,22 @@ impl Acks {
         self.book.lock().window
     }
 
-    /// Sends nothing more for now. Gives how many deliveries after `boundary`, up to `latest`, stay unsettled.
-    pub(super) fn hold(&self, boundary: Tag, latest: Tag) -> u64 {
-        let mut book = self.book.lock();
-        book.held = true;
-        book.ledger.unsettled(boundary, latest)
+    /// How many more deliveries the broker may send, if `latest` was the last and nothing more is settled.
+    pub(super) fn room(&self, latest: Tag) -> u64 {
+        let book = self.book.lock();
+        u64::from(book.window).saturating_sub(book.ledger.unsettled(book.boundary, latest))
     }
 
-    /// Sends again, in batches that suit this window.
-    pub(super) fn release(&self, window: u16) {
+    /// Sends nothing until [`Acks::release`].
+    pub(super) fn hold(&self) {
+        self.book.lock().held = true;
+    }
+
+    /// Sends again. If the consumer was replaced: its successor's window, and the last delivery before it.
+    pub(super) fn release(&self, successor: Option<(u16, Tag)>) {
         let mut book = self.book.lock();
-        (book.held, book.window) = (false, window);
+        (book.window, book.boundary) = successor.unwrap_or((book.window, book.boundary));
+        book.held = false;
         self.changed.notify_one();
     }
 

@@ -71,6 +71,13 @@ impl Desk {
         }
     }
 
+    /// Waits until the broker can send no more, as long as nothing is settled.
+    pub(super) async fn window_is_full(&self) {
+        while self.acks.room(self.arrived.load(Relaxed)) > 0 {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+    }
+
     /// Waits for the deliveries that have started. No more may be admitted.
     pub(super) async fn finish(&self) {
         self.tasks.close();

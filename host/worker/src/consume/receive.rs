@@ -28,13 +28,11 @@ pub(super) struct Receiver<'a> {
     arrivals: UnboundedSender<Delivery>,
     window: u16,
     latest: Tag,
-    /// Deliveries up to this one went to earlier consumers.
-    boundary: Tag,
 }
 
 impl<'a> Receiver<'a> {
     pub(super) fn new(desk: &'a Desk, tap: &'a Tap, consumer: Consumer, arrivals: UnboundedSender<Delivery>) -> Self {
-        Self { desk, tap, consumer, arrivals, window: desk.acks.window(), latest: 0, boundary: 0 }
+        Self { desk, tap, consumer, arrivals, window: desk.acks.window(), latest: 0 }
     }
 
     pub(super) async fn run(mut self, window: Window) -> Ended {
@@ -51,7 +49,7 @@ impl<'a> Receiver<'a> {
             match sizer.as_mut().and_then(observe) {
                 Some(Resize::Gently(window)) => {
                     let resized = Box::pin(self.resize(window)).await;
-                    self.desk.acks.release(self.window);
+                    self.desk.acks.release(matches!(resized, Ok(true)).then_some((window, self.latest)));
                     if let Err(ended) = resized {
                         return ended;
                     }
@@ -76,19 +74,20 @@ impl<'a> Receiver<'a> {
         Ok(size)
     }
 
-    async fn resize(&mut self, window: u16) -> Result<(), Ended> {
-        let unsettled = self.desk.acks.hold(self.boundary, self.latest);
+    /// Whether it came to a resize.
+    async fn resize(&mut self, window: u16) -> Result<bool, Ended> {
+        self.desk.acks.hold();
         let deadline = Instant::now() + FILL_PATIENCE;
-        for _ in unsettled..self.window.into() {
+        for _ in 0..self.desk.acks.room(self.latest) {
             match timeout_at(deadline, self.next()).await {
                 Ok(received) => received?,
-                Err(_) => return Ok(()),
+                Err(_) => return Ok(false),
             };
         }
-        let Some(successor) = self.tap.replace(window).await.map_err(Ended::Broken)? else { return Ok(()) };
+        let Some(successor) = self.tap.replace(window).await.map_err(Ended::Broken)? else { return Ok(false) };
         // Its stream should be empty. Whatever is not still comes first.
         while self.next().await.is_ok() {}
-        (self.consumer, self.window, self.boundary) = (successor, window, self.latest);
-        Ok(())
+        (self.consumer, self.window) = (successor, window);
+        Ok(true)
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use lapin::options::{BasicCancelOptions, BasicConsumeOptions, BasicQosOptions};
+use lapin::options::{BasicCancelOptions, BasicConsumeOptions, BasicQosOptions, QueueDeclareOptions};
 use lapin::types::ShortString;
 use lapin::{Channel, Connection, Consumer};
 use leveret_client::{Link, describe, headers};
@@ -27,6 +27,8 @@ use crate::deployment::Route;
 /// After a cancel, deliveries that have arrived may still start for this long. Quick handlers then finish
 /// them all, and a restart gives none back to count toward a quorum queue's delivery limit.
 const LAST_CALL: Duration = Duration::from_millis(500);
+/// A window that has not filled by now never will, since other consumers get the backlog.
+const FILL_PATIENCE: Duration = Duration::from_secs(1);
 /// For the broker to answer a cancel or a close.
 const GOODBYE_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -130,6 +132,14 @@ impl Subscription {
                 () = tap.oversized.notified() => Ended::Oversized(tap.wanted.load(Relaxed)),
                 () = desk.gone_stale(window.first()), if matches!(window, Window::Auto { .. }) => Ended::Oversized(window.first()),
             });
+            // A cancel requeues what is on its way, ahead of older deliveries and at the cost of an attempt.
+            desk.acks.set_pace(Pace::Never);
+            let quiet = async {
+                if tap.has_backlog(&connection).await.unwrap_or(false) {
+                    desk.window_is_full().await;
+                }
+            };
+            let _ = timeout(FILL_PATIENCE, quiet).await;
             // Whatever the broker says or does not say, closing the channel ends the consumer too.
             let _ = timeout(GOODBYE_PATIENCE, tap.shut().then(|_| std::future::pending::<()>())).await;
             Ended::Stopped
@@ -194,6 +204,17 @@ impl Tap {
             (ShortString::truncated(&self.queue), ShortString::truncated(tag.clone().unwrap_or_default()));
         let options = BasicConsumeOptions { exclusive: *exclusive, ..BasicConsumeOptions::default() };
         self.channel.basic_consume(queue, tag, options, headers::from_json(arguments)).await
+    }
+
+    /// Asked on a channel of its own, since a refusal would close it.
+    async fn has_backlog(&self, connection: &Connection) -> lapin::Result<bool> {
+        let (channel, passive) =
+            (connection.create_channel().await?, QueueDeclareOptions { passive: true, ..Default::default() });
+        Ok(channel
+            .queue_declare(ShortString::truncated(&self.queue), passive, Default::default())
+            .await?
+            .message_count()
+            > 0)
     }
 
     async fn shut(&self) -> lapin::Result<()> {
