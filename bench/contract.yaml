@@ -20,19 +20,41 @@ messages:
               sku: { type: string }
               quantity: { type: integer, minimum: 1, maximum: 1000 }
               priceCents: { type: integer }
+  total:
+    payload:
+      type: object
+      required: [orderId, totalCents]
+      properties:
+        orderId: { type: string, minLength: 1 }
+        totalCents: { type: integer }
 
 exchanges:
   dlx: { type: fanout }
+  totals: { type: fanout }
 
 queues:
-  orders:
+  orders: &work
     type: quorum
     deadLetter: { exchange: dlx }
     retry: { mode: immediate-requeue }
+  forwards: *work
+  charges: *work
+  flaky:
+    <<: *work
+    # Retries stay parked, so that the backlog only ever shrinks.
+    retry: { mode: ttl-backoff, maxRetries: 1, initialDelayMs: 3600000, maxDelayMs: 3600000, jitter: false }
+  totals: {}
   dead: {}
 
 bindings:
+  totals: { queue: totals, exchange: totals }
   dead: { queue: dead, exchange: dlx }
+
+publishers:
+  orderSummed: { exchange: totals, message: total }
 
 consumers:
   sumOrder: { queue: orders, message: order }
+  forwardOrder: { queue: forwards, message: order }
+  retryOrder: { queue: flaky, message: order }
+  chargeOrder: { queue: charges, message: order }

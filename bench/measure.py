@@ -11,7 +11,7 @@ import os
 import re
 import subprocess
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from programs import running
@@ -21,25 +21,42 @@ STALL_SECONDS = 60
 
 
 @dataclass(frozen=True)
+class Output:
+    """The queue that a contender must send to, and for what share of the messages."""
+
+    queue: str
+    share: float
+    tolerance: float = 0
+
+
+@dataclass(frozen=True)
 class Scenario:
     """A backlog."""
 
     name: str
-    queue_type: str
-    size: int
+    contenders: tuple[str, ...]
+    """The first is the one that the others are compared with."""
     count: int
     """How many messages are measured."""
     warm_up: int
     """How many go before them."""
+    size: int = 250
+    queue: str = "orders"
+    """Each queue of the contract has its own kind of work."""
+    queue_type: str = "quorum"
+    output: Output | None = None
 
 
 @dataclass(frozen=True)
 class Contender:
-    """A program that consumes the queue `orders` at $AMQP_URL until it is signalled."""
+    """A program that consumes the scenario's queue at $AMQP_URL until it is signalled."""
 
     name: str
     command: list[str]
+    env: dict[str, str] = field(default_factory=dict)
     reads_messages: bool = True
+    is_slow: bool = False
+    """It gets a fifth of the messages, which still takes it seconds."""
 
 
 @dataclass(frozen=True)
@@ -81,10 +98,10 @@ def peak_megabytes(pid: int) -> float:
     return int(kibibytes) * 1024 / 1e6
 
 
-def watch(track: Track, worker: subprocess.Popen[bytes]) -> list[Sample]:
+def watch(track: Track, queue: str, worker: subprocess.Popen[bytes]) -> list[Sample]:
     """A sample each time that the count falls, until it is zero."""
     samples: list[Sample] = []
-    with subprocess.Popen([track.helper, "orders", "watch"], env=track.env, stdout=subprocess.PIPE) as watcher:
+    with subprocess.Popen([track.helper, queue, "watch"], env=track.env, stdout=subprocess.PIPE) as watcher:
         for line in watcher.stdout or []:
             sample = Sample(int(line), time.perf_counter(), cpu_seconds(worker.pid))
             if not samples or sample.ready < samples[-1].ready:
@@ -103,19 +120,24 @@ def is_idle(pid: int) -> bool:
 
 def drain(track: Track, scenario: Scenario, contender: Contender) -> Result:
     """Fills the queue, has the contender empty it, and checks that it dealt rightly with every message."""
-    track.amqp("orders", "fill", str(scenario.warm_up + scenario.count), str(scenario.size))
+    count, warm_up = (number // (5 if contender.is_slow else 1) for number in (scenario.count, scenario.warm_up))
+    track.amqp(scenario.queue, "fill", str(warm_up + count), str(scenario.size))
     dead_before = track.ready("dead")
-    with running(contender.command, track.env) as worker:
-        samples = [sample for sample in watch(track, worker.process) if 0 < sample.ready <= scenario.count]
+    with running(contender.command, track.env | contender.env) as worker:
+        samples = [sample for sample in watch(track, scenario.queue, worker.process) if 0 < sample.ready <= count]
         worker.wait_until("the last window to be handled", lambda: is_idle(worker.process.pid))
         peak = peak_megabytes(worker.process.pid)
 
     # Whatever the contender had not acked comes back, now that it has gone.
     time.sleep(0.5)
-    left, dead = track.ready("orders"), track.ready("dead") - dead_before
+    left, dead = track.ready(scenario.queue), track.ready("dead") - dead_before
     expected = FLAWED_ORDERS if contender.reads_messages else 0
     if (left, dead) != (0, expected):
         raise RuntimeError(f"{contender.name} left {left} messages, and dead-lettered {dead} in place of {expected}")
+    if output := scenario.output:
+        sent, due = int(track.amqp(output.queue, "purge")), output.share * (warm_up + count)
+        if abs(sent - due) > output.tolerance * due:
+            raise RuntimeError(f"{contender.name} sent {sent} messages to {output.queue} in place of {due:.0f}")
     if len(samples) < 2:
         raise RuntimeError(f"{contender.name} finished too soon to be measured: raise --count")
 

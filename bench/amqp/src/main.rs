@@ -1,6 +1,7 @@
 //! The parts of the benchmarks that speak AMQP.
 
 mod orders;
+mod payments;
 mod probe;
 
 use std::collections::VecDeque;
@@ -31,12 +32,20 @@ enum Action {
     Fill { count: usize, size: usize },
     /// Print how many messages are ready.
     Count,
-    /// Print that every few milliseconds, until none is.
+    /// Remove the messages that are ready, and print how many there were.
+    Purge,
+    /// Print the count of ready messages every few milliseconds, until none is.
     Watch,
     /// Consume and ack in batches without reading anything: no worker can be faster.
     Floor,
     /// Keep this many calls in flight, and report the pauses between replies.
     Probe { in_flight: usize },
+    /// Make this many calls, one at a time, and print the median and the 99th percentile in microseconds.
+    Ping { calls: usize },
+    /// Answer calls without reading them: no worker can be quicker.
+    Echo,
+    /// Stand in for a slow web service.
+    Payments,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -52,6 +61,10 @@ async fn main() -> Result<()> {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
         }
+        Action::Purge => println!("{}", channel.queue_purge(queue.into(), Default::default()).await?),
+        Action::Ping { calls } => probe::ping(&channel, &queue, calls).await?,
+        Action::Echo => probe::echo(&channel, &queue).await?,
+        Action::Payments => payments::serve().await?,
         Action::Floor => floor(&channel, &queue).await?,
         Action::Probe { in_flight } => probe::probe(&channel, &queue, in_flight).await?,
     }
@@ -60,6 +73,7 @@ async fn main() -> Result<()> {
 
 async fn fill(channel: &Channel, queue: &str, count: usize, size: usize) -> Result<()> {
     const UNCONFIRMED: usize = 1000;
+    const UNCONFIRMED_BYTES: usize = 16 << 20;
     async fn confirmed(confirm: PublisherConfirm) -> Result<()> {
         ensure!(matches!(confirm.await?, Confirmation::Ack(None)), "the broker did not take an order");
         Ok(())
@@ -67,14 +81,14 @@ async fn fill(channel: &Channel, queue: &str, count: usize, size: usize) -> Resu
 
     channel.confirm_select(Default::default()).await?;
     let options = BasicPublishOptions { mandatory: true, ..Default::default() };
-    let properties = BasicProperties::default().with_delivery_mode(2);
+    let properties = BasicProperties::default().with_delivery_mode(2).with_content_type("application/json".into());
     let (mut rng, mut confirms) = (fastrand::Rng::with_seed(7), VecDeque::new());
     for flaw in std::iter::repeat_n(None, count).chain([Some(Flaw::BreaksSchema), Some(Flaw::WrongTotal)]) {
         let order = orders::order(&mut rng, size, flaw);
         confirms.push_back(
             channel.basic_publish("".into(), queue.into(), options, order.as_bytes(), properties.clone()).await?,
         );
-        if confirms.len() > UNCONFIRMED
+        if confirms.len() > UNCONFIRMED.min(UNCONFIRMED_BYTES / size)
             && let Some(oldest) = confirms.pop_front()
         {
             confirmed(oldest).await?;
