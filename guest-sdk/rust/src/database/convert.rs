@@ -39,9 +39,11 @@ macro_rules! from_scalar {
 to_scalar! {
     Scalar => |it| it.clone();
     bool => |it| Scalar::Boolean(*it);
-    i16, i32, i64, u16, u32 => |it| Scalar::Integer(i64::from(*it));
+    i64 => |it| Scalar::Integer(*it);
+    i16, i32, u16, u32 => |it| Scalar::Integer(i64::from(*it));
     u64, usize => |it| i64::try_from(*it).map_or_else(|_| Scalar::Numeric(it.to_string()), Scalar::Integer);
-    f32, f64 => |it| Scalar::Number(f64::from(*it));
+    f64 => |it| Scalar::Number(*it);
+    f32 => |it| Scalar::Number(f64::from(*it));
     str, String => |it| Scalar::Text(it.into());
     [u8], Vec<u8> => |it| Scalar::Bytes(it.to_vec());
 }

@@ -1,4 +1,5 @@
 //! Statements, written as `SQL | PARAMETER | PARAMETER`. A value is `KIND:TEXT`, or `[VALUE;VALUE]` for an array.
+#![allow(clippy::result_large_err, reason = "the record is generated")]
 
 use crate::exports::contract::jobs::ask::HandlerError;
 use crate::leveret::host::database::{self, DatabaseError, Scalar, Value};
