@@ -122,6 +122,8 @@ impl Trial {
                     thread::sleep(PAUSE_BETWEEN_BATCHES);
                 }
             });
+            let is_working = || self.tally.lock().sightings() > 0 || self.stage.vhost.count("notes") > 0;
+            wait_until("a host to be at work", is_working);
             self.let_jobs_in();
             fault();
             self.let_jobs_in();
