@@ -39,6 +39,7 @@ queues:
     retry: { mode: immediate-requeue }
   forwards: *work
   charges: *work
+  stores: *work
   flaky:
     <<: *work
     # Retries stay parked, so that the backlog only ever shrinks.
@@ -57,4 +58,5 @@ consumers:
   sumOrder: { queue: orders, message: order }
   forwardOrder: { queue: forwards, message: order }
   retryOrder: { queue: flaky, message: order }
+  storeOrder: { queue: stores, message: order }
   chargeOrder: { queue: charges, message: order }

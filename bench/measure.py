@@ -14,6 +14,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from postgres import Postgres
 from programs import running
 
 FLAWED_ORDERS = 2
@@ -79,6 +80,8 @@ class Track:
 
     env: dict[str, str]
     helper: Path
+    postgres: Postgres | None = None
+    """Where each order must end up as a row."""
 
     def amqp(self, *arguments: str) -> str:
         return subprocess.check_output([self.helper, *arguments], env=self.env, text=True)
@@ -138,6 +141,12 @@ def drain(track: Track, scenario: Scenario, contender: Contender) -> Result:
         sent, due = int(track.amqp(output.queue, "purge")), output.share * (warm_up + count)
         if abs(sent - due) > output.tolerance * due:
             raise RuntimeError(f"{contender.name} sent {sent} messages to {output.queue} in place of {due:.0f}")
+    if postgres := track.postgres:
+        rows = int(postgres.sql("SELECT count(*) FROM orders"))
+        # Each drain gets the same orders.
+        postgres.sql("TRUNCATE orders; SET client_min_messages = warning; DROP TABLE IF EXISTS leveret_handled")
+        if rows != warm_up + count:
+            raise RuntimeError(f"{contender.name} stored {rows} orders in place of {warm_up + count}")
     if len(samples) < 2:
         raise RuntimeError(f"{contender.name} finished too soon to be measured: raise --count")
 

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from broker import DEFAULT_VERSION, Node, exit_on_signals, private_broker
 from measure import Contender, Result, Scenario, Track, drain
+from postgres import Postgres, private_postgres
 from programs import build_components, build_host, running
 from report import markdown, spread
 from scenarios import BENCH, CONFIGS, SCENARIOS, contender
@@ -34,7 +35,18 @@ def payments(programs: Path, node: Node) -> Iterator[None]:
         yield
 
 
-def lay_track(node: Node, scenario: Scenario, programs: Path, scratch: Path) -> Track:
+@contextlib.contextmanager
+def database(scenario: Scenario) -> Iterator[Postgres | None]:
+    """Runs PostgreSQL, with its default of a flush for each commit, if the scenario stores its orders."""
+    if scenario.queue != "stores":
+        yield None
+        return
+    with private_postgres(durable=True) as postgres:
+        postgres.sql("CREATE TABLE orders (id text PRIMARY KEY, total_cents bigint NOT NULL)")
+        yield postgres
+
+
+def lay_track(node: Node, scenario: Scenario, programs: Path, scratch: Path, postgres: Postgres | None = None) -> Track:
     """A virtual host for the scenario. Leveret declares the queues for everyone, and so warms its cache too."""
     contract = scratch / f"{scenario.name}.yaml"
     contract.write_text((BENCH / "contract.yaml").read_text().replace("type: quorum", f"type: {scenario.queue_type}"))
@@ -44,6 +56,7 @@ def lay_track(node: Node, scenario: Scenario, programs: Path, scratch: Path) -> 
         "AMQP_URL": f"{node.url}/{scenario.name}",
         "BENCH_CONTRACT": str(contract),
         "BENCH_CONCURRENCY": "500" if scenario.queue == "charges" else "",
+        "DATABASE_URL": postgres.url if postgres else "",
         "LEVERET_CACHE_DIR": str(scratch / "compiled"),
         "LEVERET_STATE_DIR": str(scratch / "state"),
     }
@@ -52,7 +65,7 @@ def lay_track(node: Node, scenario: Scenario, programs: Path, scratch: Path) -> 
             each = contender(name, scenario, programs)
             with running(each.command, env | each.env) as leveret:
                 leveret.wait_until_ready()
-    return Track(env, programs / "leveret-bench")
+    return Track(env, programs / "leveret-bench", postgres)
 
 
 def race(track: Track, scenario: Scenario, field: list[Contender], rounds: int) -> dict[str, list[Result]]:
@@ -99,14 +112,17 @@ def main() -> None:
     ]
     commands = [contender(name, each, programs).command for each in scenarios for name in each.contenders]
     for config in CONFIGS:
-        if any(str(config) in command for command in commands):
+        # The first one also builds what the configs in database/ run.
+        if config == CONFIGS[0] or any(str(config) in command for command in commands):
             build_components(programs, config)
 
     with private_broker() as (node,), tempfile.TemporaryDirectory() as scratch, payments(programs, node):
         print(f"RabbitMQ {DEFAULT_VERSION} and a {programs.name} build share {len(os.sched_getaffinity(0))} cores.")
         for scenario in scenarios:
             field = [contender(name, scenario, programs) for name in scenario.contenders]
-            results = race(lay_track(node, scenario, programs, Path(scratch)), scenario, field, args.rounds)
+            with database(scenario) as postgres:
+                track = lay_track(node, scenario, programs, Path(scratch), postgres)
+                results = race(track, scenario, field, args.rounds)
             print(f"\n{scenario.name}: {scenario.count:,} messages, median (range) of {args.rounds} rounds\n")
             print(table(results), flush=True)
 

@@ -45,6 +45,13 @@ SCENARIOS = [
         output=Output("flaky-wait-3600000ms", share=0.1, tolerance=0.05),
     ),
     Scenario("http-20ms", (*LEVERET, *node(500)), count=50_000, warm_up=5000, queue="charges"),
+    Scenario(
+        "insert",
+        (*LEVERET, "leveret-once", *node(250), "node_transaction-250"),
+        count=30_000,
+        warm_up=5000,
+        queue="stores",
+    ),
 ]
 
 
@@ -54,14 +61,17 @@ def contender(name: str, scenario: Scenario, programs: Path) -> Contender:
     match kind:
         case "leveret":
             config = BENCH / (variant if variant in ("python", "typescript") else ".") / "leveret.toml"
+            if scenario.queue == "stores":
+                config = BENCH / "database" / ("once.toml" if variant == "once" else "insert.toml")
             env = {"BENCH_PREFETCH": variant} if variant.isdigit() else {}
             env |= {"BENCH_ISOLATION": "message"} if variant == "isolated" else {}
             return Contender(name, [str(programs / "leveret"), "run", "--config", str(config)], env)
         case "floor":
             return Contender(name, [str(programs / "leveret-bench"), scenario.queue, "floor"], reads_messages=False)
-        case "node":
+        case "node" | "node_transaction":
             command = ["node", str(BENCH / "build/node/worker.mjs"), scenario.queue, variant]
-            return Contender(name, command, is_slow=variant == "10" and scenario.size < 1000)
+            env = {"BENCH_TRANSACTION": "1"} if kind == "node_transaction" else {}
+            return Contender(name, command, env, is_slow=variant == "10" and scenario.size < 1000)
         case "faststream":
             return Contender(name, [sys.executable, str(BENCH / "faststream_worker.py"), variant], is_slow=True)
     raise ValueError(f"no contender is named {name}")

@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import { Agent, request } from "node:http";
 import { connect } from "amqplib";
 import type { ConsumeMessage, Options } from "amqplib";
+import type { Pool } from "pg";
 import { z } from "zod";
 
 const Order = z.object({
@@ -65,8 +66,24 @@ function charge(order: Order): Promise<void> {
   });
 }
 
+/** Loaded only where it is used, so that it adds to no other scenario's memory. The pool is as large as Leveret's. */
+async function storing(): Promise<Work> {
+  const pool: Pool = new (await import("pg")).Pool({ connectionString: process.env.DATABASE_URL, max: 16 });
+  const text = "INSERT INTO orders VALUES ($1, $2)";
+  if (process.env.BENCH_TRANSACTION === undefined) {
+    return async ({ orderId, totalCents }) => void (await pool.query(text, [orderId, totalCents]));
+  }
+  return async ({ orderId, totalCents }) => {
+    const client = await pool.connect();
+    await client.query("BEGIN");
+    await client.query(text, [orderId, totalCents]);
+    await client.query("COMMIT");
+    client.release();
+  };
+}
+
 const works: Record<string, Work> = { forwards: forward, flaky: retryOneInTen, charges: charge };
-const work = works[queue];
+const work = queue === "stores" ? await storing() : works[queue];
 
 await channel.prefetch(prefetch);
 await channel.consume(queue, (message) => {

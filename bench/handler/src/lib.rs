@@ -1,6 +1,7 @@
 //! The benchmark's handlers. Each adds up an order and refuses it if its total is wrong; most then do one thing more.
 
 use contract::{Order, Total, publish};
+use leveret::database::Database;
 use leveret::{Error, Result, http};
 
 leveret::contract!();
@@ -21,6 +22,12 @@ fn retry_order(order: Order) -> Result<()> {
 fn charge_order(order: Order) -> Result<()> {
     let total = checked_total(&order)?;
     http::post(leveret::env("PAYMENTS_URL")?).body(total.to_string()).send()?.error_for_status()?;
+    Ok(())
+}
+
+fn store_order(order: Order) -> Result<()> {
+    let total = checked_total(&order)?;
+    Database::new("main").execute("INSERT INTO orders VALUES ($1, $2)", &[&order.order_id, &total])?;
     Ok(())
 }
 
