@@ -96,6 +96,8 @@ def handle_a_message(root: Path, node: Node) -> None:
 
 def main() -> None:
     exit_on_signals()
+    # These builds are never repeated.
+    os.environ["CARGO_INCREMENTAL"] = "0"
     with tempfile.TemporaryDirectory(prefix="leveret-install-") as scratch:
         home = Path(scratch)
         sources = home / "sources"

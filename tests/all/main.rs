@@ -18,6 +18,7 @@ mod flow;
 mod harness;
 mod lifecycle;
 mod limits;
+mod manual;
 mod middleware;
 mod mistakes;
 mod outbound_http;

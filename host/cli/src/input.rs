@@ -74,8 +74,7 @@ impl InputArgs {
 
 fn unreadable(path: &Path) -> String {
     if path.to_string_lossy().starts_with(['{', '[']) {
-        "the message must be in a file, or piped in as with `echo '{}' | leveret ...`; there is no file of that name"
-            .into()
+        "a message must be in a file, or piped in as with `echo '{}' | leveret ...`".into()
     } else {
         format!("cannot read {}", path.display())
     }
