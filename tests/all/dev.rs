@@ -7,7 +7,6 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
-use crate::deploying::release::Release;
 use crate::support::*;
 
 /// `leveret dev` with RabbitMQ on PATH, and with temporary files in `scratch`.

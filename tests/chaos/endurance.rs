@@ -1,11 +1,10 @@
 //! The same thing, many times.
 
-use std::process::Command;
-
 use crate::faults::awkward::outlive_an_unreadable_message;
+use crate::faults::swaps::swap_while_draining;
 use crate::faults::tally::Fate;
 use crate::faults::{Kind, Trial};
-use crate::support::{Process, Stage, leveret_binary, wait_until};
+use crate::support::{Stage, wait_until};
 
 on_both_kinds!(thirty_restarts_dead_letter_no_healthy_message);
 
@@ -32,6 +31,12 @@ fn an_unreadable_message_passes_the_default_delivery_limit_alone() {
 }
 
 #[test]
+fn soak_of_a_hundred_swaps() {
+    let (before, after) = swap_while_draining(100, 500_000);
+    assert!(after * 100 <= before * 120, "memory went from {before} to {after} MiB");
+}
+
+#[test]
 fn soak_of_a_million_messages() {
     const TENTH: usize = 100_000;
     const BATCH: usize = 1000;
@@ -44,10 +49,7 @@ fn soak_of_a_million_messages() {
         3 => (Fate::HandledOnRetry, "fail-until 2; publish ID".into()),
         _ => (Fate::Handled, "publish ID".into()),
     };
-    let mut run = Command::new(std::env::var_os("LEVERET_SOAK_BINARY").unwrap_or_else(|| leveret_binary().into()));
-    run.arg("run").current_dir(trial.stage.project.path("")).env_remove("AMQP_URL");
-    let host = trial.adopt(Process::spawn(run.env("LEVERET_CACHE_DIR", "compiled").env("RUST_LOG", "guest=off"), ""));
-    host.wait_until_ready(1);
+    let host = trial.start_for_measuring();
     trial.read_results();
 
     let mut samples = Vec::new();

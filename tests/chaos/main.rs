@@ -4,9 +4,6 @@
 #[macro_use]
 #[path = "../all/faults/mod.rs"]
 mod faults;
-#[allow(dead_code, reason = "the quick tests use the rest")]
-#[path = "../all/deploying/release.rs"]
-mod release;
 #[path = "../all/support/mod.rs"]
 mod support;
 

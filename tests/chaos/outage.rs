@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::release::Release;
-use crate::support::{Process, Stage, wait_until};
+use crate::support::{Process, Release, Stage, wait_until};
 
 const BACKLOG: usize = 10_000;
 const OUTAGE: Duration = Duration::from_secs(30);

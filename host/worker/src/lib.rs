@@ -41,6 +41,7 @@ mod settle;
 mod stats;
 pub mod status;
 mod supervisor;
+mod tidy;
 mod trace;
 mod worker;
 

@@ -229,7 +229,8 @@ impl File<'_> {
 
     pub(crate) async fn compile(self, runtime: &Arc<Runtime>, wasm: Bytes) -> Result<Compiled, DeployError> {
         let runtime = runtime.clone();
-        self.off_the_message_path(move || runtime.compile(&wasm)).await
+        let compile = move || crate::tidy::on_passing_threads(move || runtime.compile(&wasm));
+        self.off_the_message_path(|| compile().map_err(|error| LoadError::Host(error.to_string()))?).await
     }
 
     pub(crate) fn refusal(self, cause: LoadError) -> DeployError {

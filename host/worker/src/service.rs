@@ -96,7 +96,12 @@ fn retire(mut version: Arc<Version>) {
     tokio::spawn(async move {
         loop {
             match Arc::try_unwrap(version) {
-                Ok(unused) => return drop(tokio::task::spawn_blocking(|| drop(unused))),
+                Ok(unused) => {
+                    return drop(tokio::task::spawn_blocking(|| {
+                        drop(unused);
+                        crate::tidy::give_back();
+                    }));
+                }
                 Err(in_use) => version = in_use,
             }
             tokio::time::sleep(Duration::from_millis(20)).await;

@@ -1,7 +1,6 @@
 //! A version on trial.
 
-use super::release::Release;
-use crate::support::{Process, Stage, Value, assert_mentions, job, job_json, wait_until};
+use crate::support::{Process, Release, Stage, Value, assert_mentions, job, job_json, wait_until};
 
 /// Starts a host, and a trial on it. Gives the host and the `deploy` command.
 fn begin_trial(stage: &Stage, candidate: &Release, options: &str) -> (Process, Process) {

@@ -3,8 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use super::release::Release;
-use crate::support::{Stage, assert_mentions, http, job, json};
+use crate::support::{Release, Stage, assert_mentions, http, job, json};
 
 #[test]
 fn deploy_exits_by_the_verdict_and_rollback_steps_back_through_the_versions() {

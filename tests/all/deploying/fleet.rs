@@ -6,8 +6,7 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
 use super::registry::{PASSWORD, Registry};
-use super::release::Release;
-use crate::support::{Output, Process, Project, Stage, assert_mentions, job_json, json, wait_until};
+use crate::support::{Output, Process, Project, Release, Stage, assert_mentions, job_json, json, wait_until};
 
 /// Makes the project's puppet come from `reference`.
 fn follow(project: &Project, reference: &str) {

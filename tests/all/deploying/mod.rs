@@ -7,5 +7,3 @@ mod registry;
 mod reload;
 mod restart;
 mod swap;
-
-pub mod release;

@@ -3,8 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use super::release::Release;
-use crate::support::{Authority, Process, Project, Value, json, succeed};
+use crate::support::{Authority, Process, Project, Release, Value, json, succeed};
 
 /// For the user `ci`.
 pub const PASSWORD: &str = "s3cret-s3cret";

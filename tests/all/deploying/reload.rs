@@ -4,8 +4,7 @@ use std::fs;
 
 use rustix::process::Signal;
 
-use super::release::Release;
-use crate::support::{Process, Stage, assert_mentions, job, json, wait_until};
+use crate::support::{Process, Release, Stage, assert_mentions, job, json, wait_until};
 
 /// The consumer `other` goes to a component of its own.
 const SPLIT: &str = r#"components.puppet.handles = ["work", "stamped", "raw", "ask"]

@@ -3,8 +3,7 @@
 use std::fs;
 use std::time::Instant;
 
-use super::release::Release;
-use crate::support::{Process, Stage, Value, wait_until};
+use crate::support::{Process, Release, Stage, Value, wait_until};
 
 fn crash_and_restart(stage: &Stage, host: Process) -> Process {
     host.kill();

@@ -3,8 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use super::release::Release;
-use crate::support::{Stage, assert_mentions, job, job_json, json};
+use crate::support::{Release, Stage, assert_mentions, job, job_json, json};
 
 #[test]
 fn a_write_a_rename_and_a_link_flip_each_swap_on_the_same_consumers() {

@@ -28,6 +28,7 @@ mod tls;
 pub mod awkward;
 pub mod load;
 pub mod proxy;
+pub mod swaps;
 pub mod tally;
 pub mod topology;
 pub mod trial;

@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -17,7 +18,7 @@ use tokio::task::JoinHandle;
 
 use super::load::{self, Mix, Publisher, Script};
 use super::tally::{Account, Place, Tally};
-use crate::support::{Broker, Message, Process, Stage, Value, block_on, wait_for, wait_until};
+use crate::support::{Broker, Message, Process, Stage, Value, block_on, leveret_binary, wait_for, wait_until};
 
 pub const WAIT_QUEUE: &str = "work-wait-100ms";
 const BATCH: usize = 10;
@@ -87,6 +88,16 @@ impl Trial {
     /// Starts a host, which is expected to run until the end unless the test ends it.
     pub fn start(&self) -> Arc<Process> {
         self.adopt(self.stage.run())
+    }
+
+    /// Starts a host with no guest logs and a cache of its own, from `LEVERET_SOAK_BINARY` if that is set.
+    pub fn start_for_measuring(&self) -> Arc<Process> {
+        let mut run = Command::new(env::var_os("LEVERET_SOAK_BINARY").unwrap_or_else(|| leveret_binary().into()));
+        run.arg("run").current_dir(self.stage.project.path("")).env_remove("AMQP_URL");
+        let host =
+            self.adopt(Process::spawn(run.env("LEVERET_CACHE_DIR", "compiled").env("RUST_LOG", "guest=off"), ""));
+        host.wait_until_ready(1);
+        host
     }
 
     pub fn adopt(&self, host: Process) -> Arc<Process> {

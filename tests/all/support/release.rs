@@ -5,7 +5,7 @@ use std::fs;
 
 use leveret_sandbox::Digest;
 
-use crate::support::{Output, Process, Stage, Value, job, job_json, rust_guest};
+use super::{Broker, Output, Process, Stage, Value, job, job_json, rust_guest, wait_until};
 
 const MARK: &[u8] = b"<quirk>";
 const ROOM: usize = 57;
@@ -89,7 +89,7 @@ impl Stage {
     #[track_caller]
     pub fn send_until(&self, what: &str, mut done: impl FnMut() -> bool) -> usize {
         let mut sent = 0;
-        crate::support::wait_until(what, || {
+        wait_until(what, || {
             self.send_numbered(sent..sent + 20, "");
             sent += 20;
             done()
@@ -109,7 +109,7 @@ impl Stage {
     /// The broker's own names for the consumers in this virtual host, and for their channels and connections.
     pub fn subscriptions(&self) -> BTreeSet<String> {
         let listing = format!("list_consumers -p {} queue_name channel_pid consumer_tag --silent", self.vhost.name);
-        crate::support::Broker::shared().ctl(0, &listing).lines().map(str::to_owned).collect()
+        Broker::shared().ctl(0, &listing).lines().map(str::to_owned).collect()
     }
 }
 
