@@ -30,7 +30,7 @@ lint_guests() {
   for config in $(sources 'tests/guests/*/leveret.toml'); do
     step leveret wit --config "$config" --out "$(dirname "$config")/wit"
   done
-  for manifest in $(sources 'bench/handler/Cargo.toml' 'examples/*Cargo.toml' 'guest-sdk/*Cargo.toml' 'tests/*/Cargo.toml'); do
+  for manifest in $(sources 'bench/handler/Cargo.toml' 'examples/*Cargo.toml' ':!examples/client' 'guest-sdk/*Cargo.toml' 'tests/*/Cargo.toml'); do
     step cargo fmt --manifest-path "$manifest" --check
     clippy=(cargo clippy --manifest-path "$manifest" --target-dir "$LEVERET_GUEST_TARGET_DIR" --release)
     step "${clippy[@]}" --target wasm32-wasip2 -- -D warnings

@@ -34,4 +34,5 @@ mod settling;
 mod support;
 mod telemetry;
 mod topology_plan;
+mod typed_client;
 mod types;

@@ -1,0 +1,5 @@
+//! Generates the typed client that `all/typed_client.rs` tests.
+
+fn main() {
+    leveret_codegen::client::build("contracts/every-type.yaml");
+}
