@@ -5,6 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use lapin::Connection;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -59,7 +60,7 @@ impl Link {
             // After a loss the next node comes first: the last one is the likeliest to be down.
             let url = &urls[state.next_url];
             state.next_url = (state.next_url + 1) % urls.len();
-            match self.options.connect(url, &self.name).await {
+            match self.options.connect(url, &self.name).boxed().await {
                 Ok(connection) => {
                     tracing::debug!(%url, name = self.name, "connected");
                     return Ok(state.connection.insert(Arc::new(connection)).clone());
@@ -78,6 +79,6 @@ impl Link {
                 let _ = connection.close(200, "OK".into()).await;
             }
         };
-        let _ = tokio::time::timeout(CLOSE_PATIENCE, closing).await;
+        let _ = tokio::time::timeout(CLOSE_PATIENCE, closing.boxed()).await;
     }
 }

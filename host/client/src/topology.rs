@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use lapin::Channel;
 use lapin::options::{ExchangeDeclareOptions, QueueDeclareOptions};
 use lapin::protocol::AMQPSoftError;
@@ -83,7 +84,8 @@ impl Declarer {
             return result.clone();
         }
         let began = Instant::now();
-        let result = self.run().await;
+        // Boxed, since lapin's futures nest so deeply that a caller's own would pass the compiler's recursion limit.
+        let result = self.run().boxed().await;
         last.insert((began, result)).1.clone()
     }
 

@@ -90,9 +90,9 @@ impl Trial {
         self.adopt(self.stage.run())
     }
 
-    /// Starts a host with no guest logs and a cache of its own, from `LEVERET_SOAK_BINARY` if that is set.
+    /// Starts a host with no guest logs and a cache of its own.
     pub fn start_for_measuring(&self) -> Arc<Process> {
-        let mut run = Command::new(env::var_os("LEVERET_SOAK_BINARY").unwrap_or_else(|| leveret_binary().into()));
+        let mut run = Command::new(leveret_binary());
         run.arg("run").current_dir(self.stage.project.path("")).env_remove("AMQP_URL");
         let host =
             self.adopt(Process::spawn(run.env("LEVERET_CACHE_DIR", "compiled").env("RUST_LOG", "guest=off"), ""));

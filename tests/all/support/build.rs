@@ -34,6 +34,9 @@ pub(super) fn scratch() -> &'static Path {
 /// The binary, up to date. Cargo builds a binary only for its own package's tests, so we ask for it here.
 pub fn leveret_binary() -> &'static Path {
     static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+        if let Some(other) = std::env::var_os("LEVERET_TEST_BINARY") {
+            return other.into();
+        }
         // With `--examples`, features resolve as they do for tests, so no dependency is built again.
         succeed(cargo(target_dir()).args(["build", "--workspace", "--bins", "--examples"]).current_dir(checkout()));
         target_dir().join("debug/leveret")
