@@ -113,6 +113,13 @@ impl PrivateBroker {
     pub async fn stop(mut self) {
         // Waiting closes the warden's input first.
         let _ = tokio::join!(self.warden.wait(), self.epmd.wait(), self.server.wait());
+        // The server is a script, and its Erlang may take a moment longer to die.
+        let gone = async {
+            while TcpStream::connect((Ipv4Addr::LOCALHOST, self.management_port)).await.is_ok() {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        let _ = tokio::time::timeout(Duration::from_secs(10), gone).await;
     }
 }
 
