@@ -44,8 +44,8 @@ lint_python() {
   step ruff format --check
   step ruff check
   # One run for each project, since several have a module of the same name.
-  for project in $(sources '*.py' ':!tests' ':!*/tests/*' | sed -E 's,^(bench|scripts|guest-sdk/python)/.*,\1,; s,/[^/]*\.py$,,' | sort -u); do
-    MYPYPATH="$project/../.leveret/python" step mypy --exclude /tests/ "$project"
+  for project in $(sources '*.py' ':!tests' ':!*/tests/*' | sed -E 's,^(guest-sdk/python)/.*,\1,; s,/[^/]*\.py$,,' | sort -u); do
+    MYPYPATH="$project/../.leveret/python" step mypy --exclude /tests/ --exclude "^$project/python/" "$project"
   done
 }
 
