@@ -9,9 +9,11 @@ use bytes::Bytes;
 use lapin::types::AMQPValue;
 use leveret_client::{Invalid, headers};
 use leveret_contract::Payload;
+use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+const READ_AHEAD: usize = 256;
 /// Far above what a broker takes. It keeps an endless line from filling memory.
 const MAX_MESSAGE_BYTES: u64 = 512 << 20;
 
@@ -56,15 +58,20 @@ impl InputArgs {
         };
         let mut records = Records::new(BufReader::with_capacity(1 << 16, source));
         let is_json = matches!(payload, Payload::Json(_));
-        let (sender, receiver) = mpsc::channel(256);
+        let ((sender, receiver), runtime) = (mpsc::channel(READ_AHEAD), Handle::current());
         std::thread::spawn(move || {
             if !is_json {
                 return drop(sender.blocking_send(records.whole()));
             }
-            while let Some(record) = records.next_json().transpose() {
-                let failed = record.is_err();
-                if sender.blocking_send(record).is_err() || failed {
-                    return;
+            // Room for many at once, so that a slower taker does not wake this thread for each.
+            while let Ok(places) = runtime.block_on(sender.reserve_many(READ_AHEAD / 2)) {
+                for place in places {
+                    let Some(record) = records.next_json().transpose() else { return };
+                    let failed = record.is_err();
+                    place.send(record);
+                    if failed {
+                        return;
+                    }
                 }
             }
         });

@@ -10,7 +10,7 @@ use wasmtime::component::types::{ComponentFunc, ComponentItem};
 
 use crate::handler::{Arguments, Call, Plan, room_for};
 use crate::pool::Pool;
-use crate::{Compiled, Digest, Input, Invocation, Outcome, Runtime, Settings, Worn, capabilities};
+use crate::{Compiled, Input, Invocation, Outcome, Runtime, Settings, Worn, capabilities};
 
 /// Why a file cannot serve as a component.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -53,7 +53,6 @@ impl LoadError {
 
 /// A loaded component. Dropping it gives back its code and its instances.
 pub struct Component {
-    digest: Digest,
     plans: HashMap<String, Plan>,
     pool: Arc<Pool>,
     /// The host's memory for the arguments of running calls, in MiB.
@@ -93,12 +92,7 @@ impl Component {
         }
         let linked = linker.instantiate_pre(code).map_err(LoadError::unlinkable)?;
         let pool = Pool::new(runtime.clone(), settings, linked, exports)?;
-        Ok(Self { digest: compiled.digest, plans, room: Semaphore::new(room_for(pool.memory()) >> 20), pool })
-    }
-
-    /// Which version this is.
-    pub fn digest(&self) -> Digest {
-        self.digest
+        Ok(Self { plans, room: Semaphore::new(room_for(pool.memory()) >> 20), pool })
     }
 
     /// How many instances it has now, busy or idle.
@@ -116,10 +110,14 @@ impl Component {
         let Some(plan) = self.plans.get(invocation.handler()) else {
             return Ok(Outcome::Retryable(format!("the component was not loaded for `{}`", invocation.handler())));
         };
-        match self.arguments(plan, input).await {
-            Ok((arguments, _room)) => self.pool.run(&Call { plan, arguments }, invocation).await,
-            Err(cause) => Ok(Outcome::InvalidInput(cause)),
-        }
+        let (arguments, size, _room) = match self.arguments(plan, input).await {
+            Ok(arguments) => arguments,
+            Err(cause) => return Ok(Outcome::InvalidInput(cause)),
+        };
+        let call = Call { plan, arguments };
+        let outcome = self.pool.run(&call, invocation).await;
+        plan.recycle(call.arguments, size);
+        outcome
     }
 
     /// Large arguments share the component's room, and wait for it before they take an instance or any time.
@@ -127,19 +125,19 @@ impl Component {
         &self,
         plan: &Plan,
         input: &Input<'a>,
-    ) -> Result<(Arguments<'a>, Option<SemaphorePermit<'_>>), String> {
+    ) -> Result<(Arguments<'a>, usize, Option<SemaphorePermit<'_>>), String> {
         let room = room_for(self.pool.memory());
         let (arguments, size) = plan.arguments(input, room)?;
         let megabytes = u32::try_from(size >> 20).unwrap_or(u32::MAX);
         if megabytes == 0 {
-            return Ok((arguments, None));
+            return Ok((arguments, size, None));
         }
         if let Ok(taken) = self.room.try_acquire_many(megabytes) {
-            return Ok((arguments, Some(taken)));
+            return Ok((arguments, size, Some(taken)));
         }
         drop(arguments);
         let taken = self.room.acquire_many(megabytes).await.ok();
-        Ok((plan.arguments(input, room)?.0, taken))
+        Ok((plan.arguments(input, room)?.0, size, taken))
     }
 }
 

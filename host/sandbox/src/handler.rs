@@ -2,15 +2,19 @@
 
 use leveret_contract::types::TypeModel;
 use leveret_contract::{Handler, Rpc, json};
+use parking_lot::Mutex;
 use wasmtime::component::types::ComponentFunc;
 use wasmtime::component::{Type as GuestType, Val};
 
 use crate::bindings::HandlerError;
-use crate::convert::Room;
+use crate::convert::{BLANK, Room};
 use crate::instance::Instance;
 use crate::pool::Job;
 use crate::signature::{Inbound, Misfit, Outbound, cases_of, error_codes_of, plan_error_data, result_of};
 use crate::{DeclaredError, Outcome};
+
+const MOST_SPARES: usize = 4;
+const LARGEST_SPARE: usize = 256 << 10;
 
 /// A payload or a table of headers that has passed its schema.
 pub enum Body<'a> {
@@ -37,6 +41,8 @@ pub(crate) struct Plan {
     headers: Option<Inbound>,
     response: Option<Outbound>,
     errors: Vec<ErrorPlan>,
+    /// The arguments of finished calls, to be overwritten.
+    spares: Mutex<Vec<Vec<Val>>>,
 }
 
 struct ErrorPlan {
@@ -83,7 +89,7 @@ impl Plan {
                 _ => return Err(format!("its error has a case `{case}` that the contract's `handler-error` does not")),
             }
         }
-        Ok(Self { function, payload, headers, response, errors })
+        Ok(Self { function, payload, headers, response, errors, spares: Mutex::default() })
     }
 
     /// The arguments for one message, and how many bytes they take.
@@ -93,18 +99,28 @@ impl Plan {
         {
             return Ok((Arguments::Bytes(bytes), 0));
         }
-        let (mut values, room) = (Vec::with_capacity(2), Room::new(room));
-        values.push(
-            self.payload
-                .lower(&input.payload, &room)
-                .map_err(|cause| format!("the payload does not fit the handler: {cause}"))?,
-        );
-        if let (Some(plan), Some(headers)) = (&self.headers, &input.headers) {
-            values.push(
-                plan.lower(headers, &room).map_err(|cause| format!("the headers do not fit the handler: {cause}"))?,
-            );
+        let (mut values, room) = (self.spares.lock().pop().unwrap_or_default(), Room::new(room));
+        let headers = self.headers.as_ref().zip(input.headers.as_ref());
+        values.resize_with(1 + usize::from(headers.is_some()), || BLANK);
+        self.payload
+            .lower_over(&input.payload, &room, &mut values[0])
+            .map_err(|cause| format!("the payload does not fit the handler: {cause}"))?;
+        if let Some((plan, headers)) = headers {
+            plan.lower_over(headers, &room, &mut values[1])
+                .map_err(|cause| format!("the headers do not fit the handler: {cause}"))?;
         }
         Ok((Arguments::Values(values), room.used()))
+    }
+
+    /// Keeps arguments of `size` bytes for a later message, if that holds little memory.
+    pub(crate) fn recycle(&self, arguments: Arguments<'_>, size: usize) {
+        if let Arguments::Values(values) = arguments
+            && size <= LARGEST_SPARE
+            && let mut spares = self.spares.lock()
+            && spares.len() < MOST_SPARES
+        {
+            spares.push(values);
+        }
     }
 
     fn outcome(&self, returned: Val) -> Result<Outcome, String> {

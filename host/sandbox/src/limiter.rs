@@ -1,6 +1,8 @@
 //! One instance's memory and time.
 
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -104,6 +106,10 @@ impl Stalls {
     /// Runs `work` until `deadline`, moved on by the stalls. `None` if it does not finish.
     pub(crate) async fn until<T>(&self, deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
         let mut work = std::pin::pin!(work);
+        // Most calls never wait, and need no timer.
+        if let Poll::Ready(done) = poll_fn(|context| Poll::Ready(work.as_mut().poll(context))).await {
+            return Some(done);
+        }
         let mut moved = deadline;
         loop {
             if let Ok(done) = tokio::time::timeout_at(moved, &mut work).await {

@@ -6,7 +6,7 @@ use wasmtime::component::types::ComponentFunc;
 use wasmtime::component::{Type as GuestType, Val};
 
 use crate::Body;
-use crate::convert::{Lifting, Lowering, Room};
+use crate::convert::{BLANK, Lifting, Lowering, Room};
 
 /// How a guest's type differs from the contract's.
 pub(crate) type Misfit = String;
@@ -65,8 +65,14 @@ impl Inbound {
     }
 
     pub(crate) fn lower(&self, body: &Body<'_>, room: &Room) -> Result<Val, String> {
-        let from_json =
-            |plan: &Lowering, node: json::Node<'_>| plan.lower(node, room).map_err(|error| error.to_string());
+        let mut value = BLANK;
+        self.lower_over(body, room, &mut value).map(|()| value)
+    }
+
+    /// `slot` is blank, or what this made before.
+    pub(crate) fn lower_over(&self, body: &Body<'_>, room: &Room, slot: &mut Val) -> Result<(), String> {
+        let mut from_json =
+            |plan: &Lowering, node: json::Node<'_>| plan.lower(node, room, slot).map_err(|error| error.to_string());
         match (self, body) {
             (Self::Json(plan), Body::Json(document)) => from_json(plan, document.root()),
             (Self::Json(plan), Body::Bytes(text)) => {
@@ -74,7 +80,8 @@ impl Inbound {
             }
             (Self::Bytes, Body::Bytes(bytes)) => {
                 room.take(bytes.len(), size_of::<Val>()).map_err(|error| error.to_string())?;
-                Ok(Val::List(bytes.iter().copied().map(Val::U8).collect()))
+                *slot = Val::List(bytes.iter().copied().map(Val::U8).collect());
+                Ok(())
             }
             (Self::Bytes, Body::Json(_)) => Err("JSON was given for a `bytes` payload".into()),
         }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use leveret_contract::{Contract, Payload, json};
-use leveret_sandbox::convert::{Lifting, Lowering, Mismatch, Room};
+use leveret_sandbox::convert::{BLANK, Lifting, Lowering, Mismatch, Room};
 use serde_json::Value;
 use wasm_encoder::{self as wasm, CanonicalOption, ComponentExportKind, ComponentValType, PrimitiveValType};
 use wasmtime::component::{Component, Func, Linker, Val};
@@ -47,6 +47,8 @@ pub struct Echo {
     pub contract: Contract,
     store: Store<()>,
     function: Func,
+    /// What it was last sent.
+    earlier: Val,
 }
 
 impl Echo {
@@ -62,7 +64,7 @@ impl Echo {
         let mut store = Store::new(&ENGINE, ());
         let instance = Linker::new(&ENGINE).instantiate(&mut store, &component).unwrap();
         let function = instance.get_func(&mut store, "echo").unwrap();
-        Self { wit, contract, store, function }
+        Self { wit, contract, store, function, earlier: BLANK }
     }
 
     /// Keeps the component and changes the contract. Gives the old one.
@@ -84,13 +86,13 @@ impl Echo {
     #[track_caller]
     pub fn receive(&mut self, text: &str) -> Result<Val, String> {
         self.validate(text).unwrap();
-        let lowered = self
-            .plans()
-            .0
-            .unwrap()
-            .lower(json::parse(format!("[{text}]").as_bytes()).unwrap().root(), &Room::new(usize::MAX));
-        let mut results = [Val::Bool(false)];
-        self.function.call(&mut self.store, &[lowered.map_err(|it| it.to_string())?], &mut results).unwrap();
+        let (plan, text, room) = (self.plans().0.unwrap(), format!("[{text}]"), Room::new(usize::MAX));
+        let lower =
+            |mut slot| plan.lower(json::parse(text.as_bytes()).unwrap().root(), &room, &mut slot).map(|()| slot);
+        let (lowered, mut results) = (lower(BLANK).map_err(|it| it.to_string())?, [BLANK]);
+        let earlier = std::mem::replace(&mut self.earlier, lowered.clone());
+        assert_eq!(lower(earlier).unwrap(), lowered, "something of the value before has stayed");
+        self.function.call(&mut self.store, &[lowered], &mut results).unwrap();
         let [Val::List(mut values)] = results else { unreachable!() };
         Ok(values.remove(0))
     }

@@ -64,7 +64,7 @@ fn a_small_text_cannot_become_a_huge_value_on_the_host() {
     let lower = |count| {
         let text = format!("[{}]", vec!["{}"; count].join(","));
         let room = leveret_sandbox::convert::Room::new(1 << 20);
-        lowering.lower(leveret_contract::json::parse(text.as_bytes()).unwrap().root(), &room).map(drop)
+        lowering.lower(leveret_contract::json::parse(text.as_bytes()).unwrap().root(), &room, &mut Val::Bool(false))
     };
     assert_eq!(lower(100), Ok(()));
     assert!(lower(1000).unwrap_err().to_string().contains("over 1 MiB"));

@@ -12,7 +12,7 @@ use leveret_contract::types::plan::Shape;
 use wasmtime::component::Type;
 
 pub use self::lift::Lifting;
-pub use self::lower::{Lowering, Room};
+pub use self::lower::{BLANK, Lowering, Room};
 
 /// A value that the other side's type cannot hold. It names keys, but quotes no values.
 #[derive(Debug, Clone, PartialEq, Eq)]

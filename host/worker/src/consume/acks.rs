@@ -11,7 +11,8 @@ use tokio::time::timeout;
 
 use super::ledger::{Ack, Ledger, Tag};
 
-/// How long a finished delivery waits for others to share its ack.
+/// How long a finished delivery waits for others to share its ack. A large window waits a few times as long: it
+/// has plenty left to work on, and each ack costs the broker far more than the host.
 const LINGER: Duration = Duration::from_millis(1);
 /// A quorum queue holds back settlements when some 32 are outstanding, and closing the channel discards
 /// those. Cancelling the consumer flushes them, so after that they are sent this far apart.
@@ -135,7 +136,8 @@ impl Acks {
         const SAFE_BURST: usize = 8;
         let mut burst = 0;
         while self.until(|book| book.is_due(1)).await == Pace::Prompt {
-            let lingered = timeout(LINGER, self.until(|book| book.is_due(book.batch()))).await.is_err();
+            let linger = LINGER * u32::from(self.window() / 256).clamp(1, 8);
+            let lingered = timeout(linger, self.until(|book| book.is_due(book.batch()))).await.is_err();
             burst = self.flush(lingered).await?;
         }
         while timeout(WIND_DOWN_INTERVAL, self.until(|book| book.pace == Pace::Last)).await.is_err() {

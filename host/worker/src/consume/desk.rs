@@ -1,10 +1,13 @@
 //! The deliveries of one channel, from their arrival to their verdicts.
 
+use std::panic::AssertUnwindSafe;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use lapin::Channel;
 use lapin::message::Delivery;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -15,6 +18,7 @@ use tokio_util::task::TaskTracker;
 use super::Shared;
 use super::acks::{Acks, Verdict};
 use super::ledger::Tag;
+use super::shortcut::Shortcut;
 use super::sizer::{Backlog, REVIEW_INTERVAL, is_stale};
 use crate::deployment::Route;
 use crate::settle::Settlement;
@@ -27,7 +31,7 @@ pub(super) struct Desk {
     pub(super) shared: Arc<Shared>,
     pub(super) channel: Channel,
     pub(super) acks: Acks,
-    /// One for each delivery that has started.
+    /// One for each delivery that has started and not finished.
     pub(super) tasks: TaskTracker,
     /// The broker has taken every delivery back.
     pub(super) lost: CancellationToken,
@@ -97,6 +101,7 @@ impl Desk {
         mut arrivals: UnboundedReceiver<Delivery>,
         routes: watch::Receiver<Arc<Route>>,
     ) {
+        let mut shortcut = Shortcut::UNTRIED;
         while let Some(delivery) = arrivals.recv().await {
             let (tag, route) = (delivery.delivery_tag, routes.borrow().clone());
             let message = Message::delivered(delivery, &route.queue);
@@ -108,8 +113,23 @@ impl Desk {
             self.started.fetch_add(1, Relaxed);
             self.waiting_bytes.fetch_sub(message.body.len() as u64, Relaxed);
             let message = Arc::new(message.traced(&route.queue.name, endpoint.as_deref(), tag));
-            self.tasks.spawn(trace::about(message.clone(), self.clone().work(tag, message, route, endpoint, turn)));
+            let work = trace::about(message.clone(), self.clone().work(tag, message, route, endpoint, turn));
+            self.start(Box::pin(work), &mut shortcut);
         }
+    }
+
+    /// Work that has to wait for anything always gets a task.
+    fn start(&self, mut work: Pin<Box<impl Future<Output = ()> + Send + 'static>>, shortcut: &mut Shortcut) {
+        if shortcut.admits() {
+            let began = Instant::now();
+            // As on a task of its own, a panic must not end the consumer.
+            let ended = AssertUnwindSafe(&mut work).catch_unwind().now_or_never();
+            shortcut.took(began.elapsed());
+            if ended.is_some() {
+                return;
+            }
+        }
+        self.tasks.spawn(work);
     }
 
     async fn work(

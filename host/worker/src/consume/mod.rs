@@ -8,6 +8,7 @@ mod desk;
 mod intake;
 mod ledger;
 mod receive;
+mod shortcut;
 mod sizer;
 mod subscription;
 
