@@ -1,4 +1,4 @@
-//! What a Leveret handler written in Rust uses.
+//! What a Leveret handler written in Rust uses. It knows no particular contract, and nothing of AMQP.
 //!
 //! A handler is a plain function at the root of its crate, named after a consumer or an RPC of the contract.
 //! `leveret build` writes this crate, and the `contract` module that [`contract!`] declares, into `.leveret/`.
@@ -35,7 +35,7 @@ pub use publish::{Compression, HeaderValue, PublishError, PublishOptions};
 pub use serde_json::{self, json};
 
 #[doc(hidden)]
-#[allow(missing_docs, clippy::all)]
+#[allow(missing_docs, unsafe_code, clippy::all)]
 pub mod bindings {
     wit_bindgen::generate!({ world: "host", generate_unused_types: true, additional_derives: [PartialEq] });
 }

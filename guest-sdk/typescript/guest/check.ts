@@ -5,6 +5,13 @@ import { toJson } from "../json.ts";
 /** A value on its way to or from the bindings, which have no types. */
 export type Raw = any;
 
+/** `Array.from`, without the cost of an iterator. */
+export function list(items: ArrayLike<Raw>, convert: (item: Raw) => Raw): Raw[] {
+  const converted: Raw[] = [];
+  for (let index = 0; index < items.length; index++) converted.push(convert(items[index]));
+  return converted;
+}
+
 export function wrong(value: unknown, expected: string, place: string): never {
   throw new TypeError(`${place} must be ${expected}, not ${value === null ? "null" : typeof value}`);
 }

@@ -18,7 +18,7 @@ pub fn report(response: Response) -> anyhow::Result<ExitCode> {
         Response::Done(done) => writeln!(stdout(), "{done}")?,
         // It can quote a guest's panic.
         Response::Failed(reason) => {
-            bail!("{}", reason.lines().map(crate::logging::printable).collect::<Vec<_>>().join("\n"))
+            bail!("{}", reason.lines().map(crate::output::printable).collect::<Vec<_>>().join("\n"))
         }
         Response::Progress(_) | Response::Status(_) => bail!("the host answered another question than it was asked"),
     }

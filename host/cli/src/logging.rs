@@ -13,6 +13,8 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
+use crate::output::printable;
+
 /// lapin logs every failure that it also returns, and the worker reports those with their context.
 const DEFAULT_FILTER: &str = "info,lapin=off,amq_protocol=off,wasmtime=error,opentelemetry=warn";
 /// The target of lines that `RUST_LOG` cannot turn off.
@@ -148,28 +150,9 @@ impl Visit for Fields {
     }
 }
 
-/// Text from a guest or a message, made unable to start a line or steer a terminal.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        // The ranges are Unicode's line separators and direction overrides.
-        if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            let _ = write!(shown, "{}", character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn text_cannot_forge_a_line_or_steer_a_terminal() {
-        assert_eq!(printable("é\r\n INFO ready\x1b[2J\u{202e}"), r"é\r\n INFO ready\u{1b}[2J\u{202e}");
-    }
 
     #[test]
     fn further_lines_go_below_and_a_value_cannot_pass_for_a_field() {

@@ -1,5 +1,11 @@
-//! The `leveret` command. It reads arguments and prints results; the work is done in the libraries.
+//! The `leveret` command.
+//!
+//! It owns arguments, output, logs, the export of traces, and running compilers and `dev`'s broker. It knows nothing
+//! of wasmtime, nor of how a message is decided or settled.
 
+#![forbid(unsafe_code)]
+
+mod broker;
 mod build;
 mod commands;
 mod control;
@@ -8,6 +14,7 @@ mod input;
 mod logging;
 mod output;
 mod project;
+mod signals;
 mod table;
 mod traces;
 

@@ -1,12 +1,22 @@
-//! What the commands that move messages print: JSON that cannot steer a terminal, and progress.
+//! What commands print: text and JSON that cannot steer a terminal, and progress.
 
 use std::fmt::Write;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
-use crate::logging::printable;
+/// Text from a guest or a message, made unable to start a line or steer a terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        // The ranges are Unicode's line separators and direction overrides.
+        if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            let _ = write!(shown, "{}", character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
 
 /// Valid JSON text on one line, with the same meaning, and with escapes for what JSON lets through to a terminal.
 pub fn json_line(json: &str) -> String {
@@ -34,29 +44,13 @@ pub fn progress(total: Option<u64>) -> ProgressBar {
     bar.with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()))
 }
 
-/// Is cancelled by Ctrl-C or SIGTERM, so that a command can finish what is in flight. A second signal ends the process.
-pub fn interruption() -> std::io::Result<CancellationToken> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let interrupted = CancellationToken::new();
-    let token = interrupted.clone();
-    tokio::spawn(async move {
-        loop {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
-            if token.is_cancelled() {
-                eprintln!("error: stopped without waiting; what was in flight may or may not have arrived");
-                std::process::exit(1);
-            }
-            token.cancel();
-        }
-    });
-    Ok(interrupted)
-}
-
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn text_cannot_forge_a_line_or_steer_a_terminal() {
+        assert_eq!(super::printable("é\r\n INFO ready\x1b[2J\u{202e}"), r"é\r\n INFO ready\u{1b}[2J\u{202e}");
+    }
+
     #[test]
     fn json_keeps_its_meaning_and_cannot_steer_a_terminal() {
         let line = super::json_line("\u{feff}{\r\n\t\"é\": \"\u{9b}2J\u{202e}\u{7f}\\n\"\n}");

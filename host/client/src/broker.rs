@@ -9,7 +9,7 @@ use lapin::tcp::{AMQPUriTcpExt, RustlsConnector};
 use lapin::uri::{AMQPScheme, AMQPUri};
 use lapin::{Connection, ConnectionProperties, ErrorKind};
 
-use crate::{Tls, TopologyMode, tls};
+use crate::{Invalid, Tls, TopologyMode, tls};
 
 /// However patient the caller is, a node that is silent for this long is tried afresh.
 const LONGEST_TRY: Duration = Duration::from_secs(30);
@@ -65,6 +65,16 @@ impl BrokerOptions {
     }
 }
 
+/// The defaults for one URL, or for those of a cluster with white space between them.
+impl FromStr for BrokerOptions {
+    type Err = Invalid;
+
+    fn from_str(urls: &str) -> Result<Self, Invalid> {
+        let urls: Result<Vec<_>, String> = urls.split_whitespace().map(str::parse).collect();
+        urls.map(Self::new).map_err(|cause| Invalid(format!("the broker's address is {cause}")))
+    }
+}
+
 async fn dial(
     uri: AMQPUri,
     tls: Option<RustlsConnector>,
@@ -102,9 +112,14 @@ impl FromStr for BrokerUrl {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let mut uri: AMQPUri = text.parse().map_err(|cause| {
-            format!("not a URL like amqp://user:password@host:5672/vhost, with `/`, `#` and `?` in a password percent-encoded ({cause})")
-        })?;
+        const EXPECTED: &str =
+            "not a URL like amqp://user:password@host:5672/vhost, with `/`, `#` and `?` in a password percent-encoded";
+        // Part of such a password would be taken for the port or the virtual host, and be shown as one.
+        let tail = text.split_once("://").and_then(|(_, rest)| rest.split_once(['/', '?', '#']));
+        if tail.is_some_and(|(_, tail)| tail.contains('@')) {
+            return Err(format!("{EXPECTED}, as is an `@` in a virtual host"));
+        }
+        let mut uri: AMQPUri = text.parse().map_err(|cause| format!("{EXPECTED} ({cause})"))?;
         // People end a URL with a slash and mean the default virtual host, as most other clients take it.
         if uri.vhost.is_empty() {
             uri.vhost = "/".into();
@@ -214,9 +229,11 @@ mod tests {
     fn a_url_never_shows_its_password() {
         let url: BrokerUrl = "amqp://shop:hunter2@rabbit:5673/orders".parse().unwrap();
         assert_eq!(format!("{url} {url:?}"), "amqp://shop@rabbit:5673/orders amqp://shop@rabbit:5673/orders");
-        for broken in ["amqp://shop:hunter2/x@rabbit", "amqp://shop:hunter2#@rabbit", "shop:hunter2@rabbit"] {
+        let passwords = ["hunter2/x", "hunter2#", "/hunter2", "12/hunter2", "12?hunter2", "12#hunter2"];
+        for broken in passwords.map(|password| format!("amqp://shop:{password}@rabbit")) {
             assert!(!broken.parse::<BrokerUrl>().unwrap_err().contains("hunter2"));
         }
+        assert!(!"shop:hunter2@rabbit".parse::<BrokerUrl>().unwrap_err().contains("hunter2"));
     }
 
     #[test]

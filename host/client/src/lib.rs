@@ -1,6 +1,9 @@
 //! RabbitMQ, used as a contract says: connect, declare, publish with confirms, call RPCs.
 //!
-//! A service uses [`Client`]. The worker builds on the parts under it. Nothing here knows of WebAssembly.
+//! It owns connections, confirms, and the wire format of headers and replies. It knows nothing of WebAssembly.
+//! A service uses [`Client`], and the worker builds on the parts under it.
+
+#![forbid(unsafe_code)]
 
 mod backoff;
 mod broker;

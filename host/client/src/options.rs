@@ -1,10 +1,9 @@
 //! What a sender may choose about a message, beyond its payload.
 
-use std::str::FromStr;
 use std::time::Duration;
 
 use crate::compression::Compression;
-use crate::{BrokerOptions, HeaderValue, Invalid, headers};
+use crate::{HeaderValue, headers};
 
 /// The AMQP properties of a message to publish. Whatever is absent comes from the client's defaults.
 #[derive(Debug, Clone, Default)]
@@ -93,15 +92,5 @@ impl CallOptions {
     #[must_use]
     pub fn header(self, name: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
         Self { properties: self.properties.header(name, value), ..self }
-    }
-}
-
-/// The defaults for one URL, or for those of a cluster with white space between them.
-impl FromStr for BrokerOptions {
-    type Err = Invalid;
-
-    fn from_str(urls: &str) -> Result<Self, Invalid> {
-        let urls: Result<Vec<_>, String> = urls.split_whitespace().map(str::parse).collect();
-        urls.map(Self::new).map_err(|cause| Invalid(format!("the broker's address is {cause}")))
     }
 }

@@ -48,6 +48,17 @@ pub enum DeclareError {
     Interrupted(String),
 }
 
+impl DeclareError {
+    /// Whether waiting may help.
+    pub fn may_pass(&self) -> bool {
+        match self {
+            Self::Connect(error) => !error.is_refusal(),
+            Self::Interrupted(_) => true,
+            Self::Refused { .. } => false,
+        }
+    }
+}
+
 /// Declares a topology, and again whenever something turns out to be missing.
 #[derive(Debug)]
 pub struct Declarer {

@@ -52,13 +52,8 @@ impl Upkeep {
         loop {
             let result = self.declare().await;
             *self.last_failure.lock() = result.clone().err();
-            let may_pass = match &result {
-                Ok(()) | Err(DeclareError::Refused { .. }) => false,
-                Err(DeclareError::Connect(error)) => !error.is_refusal(),
-                Err(_) => true,
-            };
             let left = patience.saturating_sub(began.elapsed());
-            if !may_pass || left.is_zero() {
+            if !result.as_ref().is_err_and(DeclareError::may_pass) || left.is_zero() {
                 return result;
             }
             let _ = tokio::time::timeout(left, backoff.wait()).await;

@@ -1,4 +1,9 @@
-//! Generates WIT, guest bindings and typed clients from a contract. Only [`client::build`] writes a file.
+//! Generates WIT, guest bindings and typed clients from a contract.
+//!
+//! It owns all generated text, and the embedded SDKs. It knows nothing of the network or wasmtime, and only
+//! [`client::build`] touches a file.
+
+#![forbid(unsafe_code)]
 
 pub mod client;
 pub mod guest;

@@ -3,9 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
-use crate::schema::Schema;
 use crate::{Contract, Diagnostics, Payload, document};
 
 /// A contract with the files that its schemas refer to folded in.
@@ -23,27 +20,23 @@ impl Bundle {
         let text = document::read_file(path)?;
         let contract = Contract::parse(&text, path)?;
         let mut root = document::parse(&text, path)?.0.to_json();
-        let mut sources = BTreeSet::from([path.to_owned()]);
-        let mut fold = |place: &mut Value, schema: &Schema| {
-            let files = schema.graph().definitions.iter().filter_map(|definition| definition.origin.file.as_ref());
-            sources.extend(files.map(|file| path.with_file_name(file)));
-            *place = schema.standalone();
-        };
         for (name, message) in &contract.messages {
             if let Payload::Json(schema) = &message.payload {
-                fold(&mut root["messages"][name]["payload"], schema);
+                root["messages"][name]["payload"] = schema.standalone();
             }
             if let Some(schema) = &message.headers {
-                fold(&mut root["messages"][name]["headers"], schema);
+                root["messages"][name]["headers"] = schema.standalone();
             }
         }
         for (name, rpc) in &contract.rpcs {
             for (code, error) in &rpc.errors {
                 if let Some(schema) = &error.data {
-                    fold(&mut root["rpcs"][name]["errors"][code]["data"], schema);
+                    root["rpcs"][name]["errors"][code]["data"] = schema.standalone();
                 }
             }
         }
+        let files = contract.schema_files().into_iter().map(|file| path.with_file_name(file));
+        let sources: BTreeSet<_> = files.chain([path.to_owned()]).collect();
         Ok(Self { text: if sources.len() > 1 { root.to_string() } else { text }, sources })
     }
 }

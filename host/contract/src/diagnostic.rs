@@ -129,11 +129,6 @@ impl Diagnostic {
         &self.message
     }
 
-    /// How to fix it.
-    pub fn fix(&self) -> Option<&str> {
-        self.help.as_deref()
-    }
-
     /// The line and column that it points at, counting from 1.
     pub fn position(&self) -> Option<(usize, usize)> {
         self.location.as_ref().map(|location| (location.line, location.column))
@@ -177,11 +172,6 @@ impl Diagnostics {
     /// Adds one.
     pub fn push(&mut self, diagnostic: Diagnostic) {
         self.0.push(diagnostic);
-    }
-
-    /// Whether any of them is more than a warning.
-    pub fn has_errors(&self) -> bool {
-        self.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
     }
 
     /// Whether there are none.

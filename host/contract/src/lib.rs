@@ -1,4 +1,8 @@
-//! Leveret's contracts: the model, loading and checks, topology, schemas and their types. No network, no Wasm.
+//! Leveret's contracts: the model, loading and checks, topology, schemas and their types.
+//!
+//! It owns what a contract means. It knows nothing of the network, WebAssembly or `leveret.toml`.
+
+#![forbid(unsafe_code)]
 
 pub mod asyncapi;
 mod bundle;

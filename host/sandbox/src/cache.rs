@@ -26,10 +26,7 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub(crate) fn open(folder: &Path) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let folder = folder.canonicalize()?;
-        ensure_trusted(&fs::metadata(&folder)?)?;
-        Ok(Self { folder })
+        Ok(Self { folder: private_folder(folder)? })
     }
 
     pub(crate) fn get(&self, engine: &Engine, key: &str) -> wasmtime::Result<Component> {
@@ -79,6 +76,14 @@ impl Cache {
         }
         Ok(())
     }
+}
+
+/// Makes a folder for code that the host will trust, and gives its real path. It fails if others can write to it.
+pub fn private_folder(folder: &Path) -> io::Result<PathBuf> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let folder = folder.canonicalize()?;
+    ensure_trusted(&fs::metadata(&folder)?)?;
+    Ok(folder)
 }
 
 fn ensure_trusted(metadata: &fs::Metadata) -> io::Result<()> {

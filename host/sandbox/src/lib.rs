@@ -20,11 +20,13 @@ mod pool;
 mod runtime;
 mod settings;
 mod signature;
+mod tls;
 
 pub use bindings::{
     CallFailure, CallOptions, Compression, DatabaseError, HeaderValue, PublishOptions, Scalar, SqlValue, Table,
 };
-pub use capabilities::http::{HttpRule, client_tls};
+pub use cache::private_folder;
+pub use capabilities::http::HttpRule;
 pub use component::{Component, LoadError};
 pub use handler::{Body, Input};
 pub use invocation::{
@@ -34,3 +36,4 @@ pub use middleware::Middleware;
 pub use outcome::{Outcome, Worn};
 pub use runtime::{Compiled, Digest, Runtime, RuntimeOptions};
 pub use settings::{Grants, Isolation, Limits, Mount, Section, Settings};
+pub use tls::client_tls;

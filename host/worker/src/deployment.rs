@@ -37,7 +37,7 @@ pub(crate) struct Route {
     pub(crate) unmatched: Arc<Stats>,
     dispatch: Dispatch,
     /// Never empty.
-    endpoints: Vec<Arc<Endpoint>>,
+    endpoints: IndexMap<String, Arc<Endpoint>>,
 }
 
 /// Everything that a config serves. A reload makes a new one.
@@ -57,8 +57,7 @@ impl Endpoint {
 
 impl Route {
     pub(crate) fn select(&self, routing_key: &str) -> Option<&Arc<Endpoint>> {
-        let name = self.dispatch.select(routing_key)?;
-        self.endpoints.iter().find(|endpoint| endpoint.name == name)
+        self.endpoints.get(self.dispatch.select(routing_key)?)
     }
 
     /// The queues of the RPCs that its handlers may call.
@@ -68,7 +67,7 @@ impl Route {
     }
 
     pub(crate) fn services(&self) -> impl Iterator<Item = &Service> {
-        self.endpoints.iter().map(|endpoint| &*endpoint.service)
+        self.endpoints.values().map(|endpoint| &*endpoint.service)
     }
 }
 
@@ -81,11 +80,11 @@ impl Deployment {
         earlier: Option<&Self>,
     ) -> Result<Self, DeployError> {
         let (mut services, mut endpoints) = (IndexMap::new(), IndexMap::new());
-        let mut by_queue: HashMap<String, Vec<Arc<Endpoint>>> = HashMap::new();
+        let mut by_queue: HashMap<String, IndexMap<_, _>> = HashMap::new();
         for (name, version) in versions {
             for endpoint in loader.endpoints(&name, version, Some(client), earlier).await? {
                 services.insert(name.clone(), endpoint.service.clone());
-                by_queue.entry(endpoint.queue.clone()).or_default().push(endpoint.clone());
+                by_queue.entry(endpoint.queue.clone()).or_default().insert(endpoint.name.clone(), endpoint.clone());
                 endpoints.insert(endpoint.name.clone(), endpoint);
             }
         }
@@ -95,7 +94,7 @@ impl Deployment {
             let route = Route {
                 queue: queue.clone(),
                 contract: contract.clone(),
-                consumer: endpoints.first()?.service.running.consumer.clone(),
+                consumer: endpoints.first()?.1.service.running.consumer.clone(),
                 unmatched: earlier
                     .and_then(|earlier| earlier.routes.get(name))
                     .map(|route| route.unmatched.clone())

@@ -8,6 +8,8 @@
 //!
 //! This crate also owns the config and the admin port. It knows nothing of the command line.
 
+#![forbid(unsafe_code)]
+
 mod admin;
 pub mod config;
 mod consume;
@@ -23,6 +25,7 @@ mod extensions;
 mod flow;
 mod handle;
 mod health;
+pub mod https;
 mod inspect;
 mod loader;
 pub mod management;

@@ -5,18 +5,17 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use http_body_util::{BodyExt, Empty};
+use http_auth::basic::encode_credentials;
+use http_body_util::{BodyExt, Full};
 use hyper::StatusCode;
-use hyper_rustls::HttpsConnectorBuilder;
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
 use lapin::uri::{AMQPScheme, AMQPUri};
 use leveret_client::BrokerOptions;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 use url::Url;
+
+use crate::https;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 /// A firewall may swallow connections to a port that the user never named.
@@ -29,7 +28,7 @@ const LIVE: &str = "disable_stats=true";
 pub struct ManagementUrl {
     /// Without a slash at its end.
     base: String,
-    /// `user:password`.
+    /// The value of `Authorization`.
     login: Option<String>,
 }
 
@@ -46,7 +45,7 @@ impl FromStr for ManagementUrl {
             "not a URL like http://user:password@host:15672, with `/`, `#` and `?` in a password percent-encoded",
         )?;
         let decode = |text| percent_decode_str(text).decode_utf8_lossy();
-        let login = format!("{}:{}", decode(url.username()), decode(url.password().unwrap_or_default()));
+        let login = encode_credentials(&decode(url.username()), &decode(url.password().unwrap_or_default()));
         let prefix = url.path().trim_end_matches('/').trim_end_matches("/api");
         Ok(Self {
             base: format!("{}{prefix}", url.origin().ascii_serialization()),
@@ -83,7 +82,7 @@ impl Management {
         Self {
             is_guess: url.is_none(),
             url: url.or_else(|| beside(&uri)),
-            login: format!("{}:{}", user.username, user.password),
+            login: encode_credentials(&user.username, &user.password),
             vhost: uri.vhost.clone(),
             ca: broker.tls.ca.clone(),
         }
@@ -127,10 +126,7 @@ impl Management {
                 "refused the login; the user needs the `management` tag and access to the virtual host".into()
             }
             Ok(Ok((status, _))) => format!("answered {status} for /api/{path}"),
-            Ok(Err(error)) => {
-                let root = std::iter::successors(Some(&*error as &dyn Error), |&error| error.source()).last();
-                format!("cannot be reached ({}); {NAME_IT}", root.unwrap_or(&*error))
-            }
+            Ok(Err(error)) => format!("cannot be reached ({}); {NAME_IT}", https::root_cause(&*error)),
             Err(_) => format!("gave no answer in {patience:?}; {NAME_IT}"),
         };
         Err(Unanswered(format!("{url:?} {problem}")))
@@ -141,14 +137,10 @@ impl Management {
         url: &ManagementUrl,
         path: &str,
     ) -> Result<(StatusCode, Bytes), Box<dyn Error + Send + Sync>> {
-        let tls = leveret_sandbox::client_tls(self.ca.as_deref()).map_err(|error| error.to_string())?;
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
-
-        let login = BASE64_STANDARD.encode(url.login.as_ref().unwrap_or(&self.login));
         let request = hyper::Request::get(format!("{}/api/{path}", url.base))
-            .header(hyper::header::AUTHORIZATION, format!("Basic {login}"))
-            .body(Empty::<Bytes>::new())?;
-        let response = Client::builder(TokioExecutor::new()).build(connector).request(request).await?;
+            .header(hyper::header::AUTHORIZATION, url.login.as_ref().unwrap_or(&self.login))
+            .body(Full::default())?;
+        let response = https::client(self.ca.as_deref())?.request(request).await?;
         Ok((response.status(), response.collect().await?.to_bytes()))
     }
 }
@@ -176,7 +168,8 @@ mod tests {
     #[test]
     fn a_url_never_shows_its_password() {
         let url: ManagementUrl = "https://ops:hunter%402@rabbit.example/ui/api/".parse().unwrap();
-        assert_eq!((&*format!("{url:?}"), url.login.as_deref()), ("https://rabbit.example/ui", Some("ops:hunter@2")));
+        assert_eq!(format!("{url:?}"), "https://rabbit.example/ui");
+        assert_eq!(url.login, Some(encode_credentials("ops", "hunter@2")));
         for broken in ["http://ops:12/hunter2@rabbit", "http://ops:12#hunter2@rabbit", "ops:hunter2@rabbit"] {
             assert!(!broken.parse::<ManagementUrl>().unwrap_err().contains("hunter2"));
         }

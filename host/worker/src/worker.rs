@@ -206,13 +206,8 @@ async fn declare_patiently(declarer: &Declarer, patience: Duration) -> Result<()
             Ok(()) => return Ok(()),
             Err(error) => error,
         };
-        let may_pass = match &error {
-            DeclareError::Connect(error) => !error.is_refusal(),
-            DeclareError::Interrupted(_) => true,
-            DeclareError::Refused { .. } => false,
-        };
         let time_left = patience.saturating_sub(began.elapsed());
-        if !may_pass || time_left.is_zero() {
+        if !error.may_pass() || time_left.is_zero() {
             return Err(error);
         }
         if !std::mem::replace(&mut told, true) {

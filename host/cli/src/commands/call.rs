@@ -8,10 +8,11 @@ use futures_util::StreamExt;
 use leveret_client::{CallError, CallOptions, Client, PublishOptions};
 use leveret_contract::Payload;
 
+use crate::broker::BrokerArgs;
 use crate::input::{InputArgs, explain};
-use crate::logging::printable;
-use crate::output::{interruption, json_line};
-use crate::project::{BrokerArgs, Project, named};
+use crate::output::{json_line, printable};
+use crate::project::{Project, named};
+use crate::signals::interruption;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use leveret_worker::Launch;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::broker::parse_urls;
 use crate::dev::{PrivateBroker, Session, Workshop};
-use crate::project::{Project, parse_urls};
+use crate::project::Project;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -16,6 +16,7 @@ use leveret_worker::{Effects, Loader, Message, Outcome, Publication};
 use serde_json::{Value, json};
 
 use crate::input::InputArgs;
+use crate::output::json_line;
 use crate::project::{Project, named};
 
 #[derive(clap::Args)]
@@ -82,7 +83,7 @@ pub async fn run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
         let message = Message::made_up(exchange, routing_key, properties, record.body, args.attempt);
         let outcome = endpoint.handle(&Arc::new(message)).await;
         as_expected &= outcome.name() == args.expect;
-        writeln!(stdout(), "{}", describe(&outcome, handler, &contract)?)?;
+        writeln!(stdout(), "{}", json_line(&describe(&outcome, handler, &contract)?.to_string()))?;
     }
     if let Some(client) = client {
         client.close().await;

@@ -6,7 +6,8 @@ use leveret_worker::{Stopped, Worker};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::project::{BrokerArgs, Project};
+use crate::broker::BrokerArgs;
+use crate::project::Project;
 
 #[derive(clap::Args)]
 pub struct Args {

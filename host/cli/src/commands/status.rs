@@ -8,7 +8,7 @@ use leveret_worker::Outcome;
 use leveret_worker::control::{Request, Response, ask};
 use leveret_worker::status::{ComponentStatus, Gate, HandlerStatus, Status};
 
-use crate::logging::printable;
+use crate::output::printable;
 use crate::project::Project;
 use crate::table;
 

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use leveret_client::BrokerOptions;
 use leveret_worker::config::BrokerConfig;
 
-use crate::project::parse_urls;
+use crate::broker::parse_urls;
 
 /// The running `leveret dev` of one config. Its lock goes with the process, however that ends.
 pub struct Session {

@@ -1,6 +1,5 @@
 //! Posts batches of spans to the collector. The SDK calls it from a thread of its own, one batch at a time.
 
-use std::error::Error;
 use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -13,10 +12,7 @@ use flate2::write::GzEncoder;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue, RETRY_AFTER, USER_AGENT};
 use hyper::{Method, Request};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use leveret_worker::https;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::trace::{SpanData, SpanExporter};
@@ -39,7 +35,7 @@ pub(super) struct Exporter {
 
 #[derive(Debug)]
 struct Collector {
-    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    client: https::Client,
     settings: Settings,
 }
 
@@ -51,10 +47,8 @@ struct Failure {
 
 impl Exporter {
     pub(super) fn new(mut settings: Settings) -> anyhow::Result<Self> {
-        let tls = leveret_sandbox::client_tls(settings.authority.as_deref())
+        let client = https::client(settings.authority.as_deref())
             .map_err(|cause| anyhow!("OTEL_EXPORTER_OTLP_CERTIFICATE cannot be used: {cause}"))?;
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
-        let client = Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector);
 
         let headers = &mut settings.headers;
         headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(concat!("leveret/", env!("CARGO_PKG_VERSION"))));
@@ -125,7 +119,7 @@ impl Collector {
         *request.uri_mut() = self.settings.endpoint.clone();
         *request.headers_mut() = self.settings.headers.clone();
         let response = self.client.request(request).await.map_err(|error| {
-            let root = std::iter::successors(error.source(), |&cause| cause.source()).last().unwrap_or(&error);
+            let root = https::root_cause(&error);
             let hint =
                 if self.settings.endpoint.port_u16() == Some(4317) { "; 4317 is gRPC's port, so try 4318" } else { "" };
             Failure { cause: format!("{root}{hint}"), retry_after: Some(Duration::ZERO) }

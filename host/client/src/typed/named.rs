@@ -67,7 +67,7 @@ macro_rules! wire {
 
 impl<'a> Shape<'a> {
     fn kind(self) -> Option<&'a Kind> {
-        if let Type::Named(id) = self.ty { Some(&self.model.definition(*id).kind) } else { None }
+        self.model.kind(self.ty)
     }
 
     fn fields(self) -> Result<Fields<'a>, Unfit> {

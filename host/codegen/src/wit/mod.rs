@@ -8,7 +8,7 @@ use leveret_contract::types::{JSON_FIELD, Type, TypeModel, claim_free, squash};
 use leveret_contract::{Contract, Handler};
 
 use self::syntax::{block, documented};
-pub use self::syntax::{doc_lines, escape};
+pub(crate) use self::syntax::{doc_lines, escape};
 use crate::{GeneratedFile, World};
 
 const HOST_WIT: &str = include_str!("../../wit/host.wit");

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::schema::{graph, upgrade};
+use crate::schema::upgrade;
+use crate::schema::walk::{self, rename};
 
 type Object = Map<String, Value>;
 
@@ -28,13 +29,7 @@ pub(super) fn from_object(schema: Value) -> Value {
 
 /// Calls `change` on a schema and on each one inside it, innermost first.
 pub(super) fn each_schema(schema: &mut Value, change: &mut impl FnMut(&mut Object)) {
-    graph::edit(schema, &mut |schema| schema.as_object_mut().into_iter().for_each(&mut *change));
-}
-
-pub(super) fn rename(schema: &mut Object, from: &str, to: &str) {
-    if let Some(value) = schema.shift_remove(from) {
-        schema.insert(to.to_owned(), value);
-    }
+    walk::edit(schema, &mut |schema| schema.as_object_mut().into_iter().for_each(&mut *change));
 }
 
 /// Respells one schema object whose local references already point into the AsyncAPI document.

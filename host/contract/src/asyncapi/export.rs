@@ -185,8 +185,7 @@ impl<'a> Exporter<'a> {
         let Publisher { name, exchange, routing_key, message, external_consumers } = publisher;
         let place = if exchange.is_empty() { Place::Queue(routing_key) } else { Place::Key(exchange, routing_key) };
         let mut operation = self.operation("send", &self.channel_ids[&place].clone(), message);
-        operation["bindings"] =
-            json!({ "amqp": { "deliveryMode": 2, "mandatory": true, "bindingVersion": AMQP_BINDING_VERSION } });
+        operation["bindings"] = json!({ "amqp": { "deliveryMode": 2, "mandatory": !external_consumers, "bindingVersion": AMQP_BINDING_VERSION } });
         let extension = json!({ "routingKey": routing_key, "externalConsumers": if_set(*external_consumers) });
         self.add_operation(name, operation, extension);
     }

@@ -170,7 +170,7 @@ fn content(schema: &Schema) -> Vec<Value> {
     let mut definitions = Vec::new();
     while let Some(&index) = reached.get_index(definitions.len()) {
         let mut definition = graph.definitions[index].schema.clone();
-        schema::graph::edit(&mut definition, &mut |schema| {
+        schema::walk::edit(&mut definition, &mut |schema| {
             if let Some(target) = graph.target(schema) {
                 schema["$ref"] = reached.insert_full(meant(target)).0.into();
             }

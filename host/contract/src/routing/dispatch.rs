@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::pattern::{self, PatternSet};
-use crate::model::{Contract, Destination, ExchangeKind, Handler};
+use crate::model::{Contract, Destination, Handler};
 
 /// Picks the handler of each message on one queue.
 #[derive(Debug, Clone)]
@@ -38,9 +38,7 @@ impl Contract {
             .iter()
             .filter(|binding| matches!(&binding.destination, Destination::Queue(name) if name == queue));
         let keys = bindings.map(|binding| {
-            let by_key =
-                matches!(self.exchanges.get(&binding.source)?.kind, ExchangeKind::Topic | ExchangeKind::Direct);
-            by_key.then_some(binding.routing_key.as_str())
+            self.exchanges.get(&binding.source)?.kind.uses_key().then_some(binding.routing_key.as_str())
         });
         keys.chain([Some(queue)]).collect()
     }

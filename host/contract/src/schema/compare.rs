@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use jsonschema::canonical;
 use serde_json::{Map, Value};
 
-use super::graph::{Graph, elements, members, required};
+use super::graph::Graph;
+use super::walk::{elements, members, required};
 use super::{Formats, Schema, is_annotation, shortened};
 
 /// How many places are searched for new properties.

@@ -12,6 +12,7 @@ mod sources;
 mod tests;
 pub(crate) mod upgrade;
 mod violation;
+pub(crate) mod walk;
 
 use std::fmt;
 use std::path::Path;

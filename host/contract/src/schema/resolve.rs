@@ -7,7 +7,8 @@ use jsonschema::{Draft, ValidationError};
 use serde_json::{Map, Value, json};
 
 use super::files::{Files, Place};
-use super::graph::{self, Definition, Graph, Origin, escape};
+use super::graph::{self, Definition, Graph, Origin};
+use super::walk::{self, escape};
 use super::{Formats, SchemaError, upgrade, violation};
 
 /// Dynamic references can multiply a small document.
@@ -92,11 +93,11 @@ impl Resolver<'_> {
                 self.copy(child, &place.at(format!("{}/{keyword}{step}", place.pointer)), draft, scope)
             };
             let value = match value {
-                Value::Object(children) if graph::NAMED_SUBSCHEMAS.contains(&keyword.as_str()) => children
+                Value::Object(children) if walk::NAMED_SUBSCHEMAS.contains(&keyword.as_str()) => children
                     .iter()
                     .map(|(name, child)| Ok((name.clone(), copy(child, format!("/{}", escape(name)))?)))
                     .collect::<Result<_, SchemaError>>()?,
-                _ if !graph::SUBSCHEMAS.contains(&keyword.as_str()) => value.clone(),
+                _ if !walk::SUBSCHEMAS.contains(&keyword.as_str()) => value.clone(),
                 Value::Array(children) => children
                     .iter()
                     .enumerate()
@@ -109,7 +110,7 @@ impl Resolver<'_> {
         upgrade::respell(&mut schema);
         for reference in references {
             if schema.contains_key("$ref") {
-                graph::also_require(&mut schema, json!({ "$ref": reference }));
+                walk::also_require(&mut schema, json!({ "$ref": reference }));
             } else {
                 schema.insert("$ref".to_owned(), reference.into());
             }
@@ -160,7 +161,7 @@ fn name_of(place: &Place) -> Option<String> {
     let mut steps = place.pointer.rsplit('/').filter(|step| !step.is_empty());
     // An index is a position, which no name may depend on.
     if let Some(step) = steps.find(|step| step.parse::<usize>().is_err()) {
-        return Some(graph::unescape(step));
+        return Some(walk::unescape(step));
     }
     let file = place.document.name.as_ref()?.rsplit('/').next()?;
     let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem).trim_end_matches(".schema");

@@ -3,6 +3,8 @@
 use jsonschema::Draft;
 use serde_json::{Map, Value};
 
+use super::walk::rename;
+
 /// Keywords that only serve references, which are resolved by now.
 const ADDRESSING: [&str; 9] = [
     "$schema",
@@ -55,11 +57,5 @@ pub(crate) fn respell(schema: &mut Map<String, Value>) {
                 group.entry(name).or_insert(dependency);
             }
         }
-    }
-}
-
-fn rename(schema: &mut Map<String, Value>, from: &str, to: &str) {
-    if let Some(value) = schema.shift_remove(from) {
-        schema.insert(to.to_owned(), value);
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::Validator;
 use super::graph::{self, Graph};
+use super::walk;
 use crate::json;
 
 const MAX_TEXT_BYTES: usize = 240;
@@ -70,7 +71,7 @@ pub fn shortened(text: impl fmt::Display) -> String {
 pub(super) fn explainer(graph: &Graph) -> Option<Validator> {
     let mut document = graph.document(graph.root());
     let mut branches = Map::new();
-    graph::edit(&mut document, &mut |schema| rewrite(graph, schema, &mut branches));
+    walk::edit(&mut document, &mut |schema| rewrite(graph, schema, &mut branches));
     if branches.is_empty() {
         return None;
     }
@@ -97,7 +98,7 @@ fn rewrite(graph: &Graph, schema: &mut Value, hoisted: &mut Map<String, Value>) 
         let meant: Vec<_> = outlines.iter().zip(&branches).map(|(it, then)| json!({"if": it, "then": then})).collect();
         let blame = json!({ "if": { "oneOf": outlines }, "then": { "allOf": meant } });
         let otherwise = json!({ "allOf": [blame, { "not": { VERDICT: verdict } }] });
-        graph::also_require(schema, json!({ "if": { keyword: branches }, "else": otherwise }));
+        walk::also_require(schema, json!({ "if": { keyword: branches }, "else": otherwise }));
     }
 }
 
@@ -106,8 +107,8 @@ fn outline<'a>(graph: &'a Graph, mut branch: &'a Value) -> Value {
     while let Some(target) = graph.target(branch) {
         branch = &graph.definitions[target].schema;
     }
-    let constants = graph::members(branch, "properties").filter_map(|(name, property)| {
-        let keyword = ["const", "enum"].into_iter().find(|keyword| graph::elements(property, keyword).len() == 1)?;
+    let constants = walk::members(branch, "properties").filter_map(|(name, property)| {
+        let keyword = ["const", "enum"].into_iter().find(|keyword| walk::elements(property, keyword).len() == 1)?;
         Some((name.to_owned(), json!({ keyword: property[keyword] })))
     });
     let mut outline = json!({ "properties": constants.collect::<Map<_, _>>() });

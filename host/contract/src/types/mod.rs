@@ -28,7 +28,8 @@ use crate::{Contract, Message, Payload, Rpc};
 pub struct TypeModel {
     package: String,
     definitions: Arc<[Definition]>,
-    listed: Vec<TypeId>,
+    /// By name.
+    listed: IndexMap<String, TypeId>,
     uses_json: bool,
     messages: IndexMap<String, MessageTypes>,
     rpcs: IndexMap<String, RpcTypes>,
@@ -76,8 +77,8 @@ impl TypeModel {
         Self {
             package: Role::Package.plain(&contract.name),
             call_errors: call_errors.collect(),
+            listed: settled.listed.iter().map(|&id| (settled.definitions[id.0].name.clone(), id)).collect(),
             definitions: settled.definitions.into(),
-            listed: settled.listed,
             uses_json: settled.uses_json,
             messages,
             rpcs,
@@ -98,9 +99,14 @@ impl TypeModel {
         &self.definitions[id.0]
     }
 
+    /// What a type is made of, if it is a named one.
+    pub fn kind(&self, ty: &Type) -> Option<&Kind> {
+        if let Type::Named(id) = ty { Some(&self.definition(*id).kind) } else { None }
+    }
+
     /// The type of this name in the `types` interface.
     pub fn named(&self, name: &str) -> Option<TypeId> {
-        self.listed.iter().copied().find(|&id| self.definition(id).name == name)
+        self.listed.get(name).copied()
     }
 
     /// What picks the case of a variant for a value.
@@ -110,7 +116,7 @@ impl TypeModel {
 
     /// Everything in the `types` interface but `json`, each after what it depends on.
     pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
-        self.listed.iter().map(|&id| self.definition(id))
+        self.listed.values().map(|&id| self.definition(id))
     }
 
     /// Whether the `types` interface has the `json` record.

@@ -58,7 +58,7 @@ pub struct Integer {
 
 /// WIT's integer types. A schema gives only the last four.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "the names are WIT's")]
 pub enum Width {
     U8,
     S8,

@@ -87,6 +87,16 @@ fn a_schema_from_a_file_with_no_name_keeps_its_type_name() {
 }
 
 #[test]
+fn a_publisher_with_external_consumers_is_not_exported_as_mandatory() {
+    let contract = parse(
+        "messages: { m: { payload: { type: object } } }
+exchanges: { x: {} }
+publishers: { p: { exchange: x, routingKey: k, message: m, externalConsumers: true } }",
+    );
+    assert_eq!(asyncapi::export(&contract)["operations"]["p"]["bindings"]["amqp"]["mandatory"], false);
+}
+
+#[test]
 fn the_export_of_the_example() {
     insta::assert_snapshot!(asyncapi::export_yaml(&Contract::load(&shipped("orders.yaml")).unwrap()).unwrap());
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use leveret_contract::Contract;
+use leveret_contract::diagnostic::Severity;
 
 #[test]
 fn each_mistake_has_its_message() {
@@ -16,8 +17,12 @@ fn each_mistake_has_its_message() {
             Ok(contract) => contract.warnings().clone(),
             Err(errors) => errors,
         };
-        assert_eq!(diagnostics.has_errors(), !name.starts_with("warn"), "{file}:\n{diagnostics}");
-        assert!(diagnostics.iter().all(|it| it.position().is_some() && it.fix().is_some()), "{diagnostics}");
+        let has_errors = diagnostics.iter().any(|it| it.severity() == Severity::Error);
+        assert_eq!(has_errors, !name.starts_with("warn"), "{file}:\n{diagnostics}");
+        assert!(
+            diagnostics.iter().all(|it| it.position().is_some() && it.to_string().contains("= help:")),
+            "{diagnostics}"
+        );
         insta::with_settings!({ snapshot_path => &folder, prepend_module_to_snapshot => false, omit_expression => true }, {
             insta::assert_snapshot!(name, diagnostics);
         });

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use lapin::options::{BasicCancelOptions, BasicConsumeOptions, BasicQosOptions, QueueDeclareOptions};
+use lapin::options::{BasicCancelOptions, BasicConsumeOptions, BasicQosOptions};
 use lapin::types::ShortString;
 use lapin::{Channel, Connection, Consumer};
 use leveret_client::{Link, describe, headers};
@@ -23,6 +23,7 @@ use super::intake::{Intake, Window};
 use super::receive::Receiver;
 use crate::config::ConsumerOptions;
 use crate::deployment::Route;
+use crate::inspect;
 
 /// After a cancel, deliveries that have arrived may still start for this long. Quick handlers then finish
 /// them all, and a restart gives none back to count toward a quorum queue's delivery limit.
@@ -208,13 +209,8 @@ impl Tap {
 
     /// Asked on a channel of its own, since a refusal would close it.
     async fn has_backlog(&self, connection: &Connection) -> lapin::Result<bool> {
-        let (channel, passive) =
-            (connection.create_channel().await?, QueueDeclareOptions { passive: true, ..Default::default() });
-        Ok(channel
-            .queue_declare(ShortString::truncated(&self.queue), passive, Default::default())
-            .await?
-            .message_count()
-            > 0)
+        let queue = inspect::queue(&connection.create_channel().await?, &self.queue).await?;
+        Ok(queue.is_some_and(|queue| queue.message_count() > 0))
     }
 
     async fn shut(&self) -> lapin::Result<()> {

@@ -2,9 +2,6 @@
 
 use std::time::Duration;
 
-use lapin::options::QueueDeclareOptions;
-use lapin::types::ShortString;
-
 use crate::deployment::Deployment;
 use crate::service::Service;
 use crate::status::{ComponentStatus, QueueStatus, Status};
@@ -46,12 +43,11 @@ impl Supervisor {
         let connection = self.shared.link.connection().await.ok()?;
         let mut channel = connection.create_channel().await.ok()?;
         for queue in queues {
-            let passive = QueueDeclareOptions { passive: true, ..QueueDeclareOptions::default() };
-            match channel.queue_declare(ShortString::truncated(&queue.name), passive, Default::default()).await {
-                Ok(found) => {
+            match crate::inspect::queue(&channel, &queue.name).await {
+                Ok(Some(found)) => {
                     (queue.messages, queue.consumers) = (Some(found.message_count()), Some(found.consumer_count()))
                 }
-                Err(_) => channel = connection.create_channel().await.ok()?,
+                Ok(None) | Err(_) => channel = connection.create_channel().await.ok()?,
             }
         }
         Some(())

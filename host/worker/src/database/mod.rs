@@ -15,6 +15,7 @@ mod session;
 mod sql;
 mod target;
 mod transaction;
+mod url;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -32,8 +33,8 @@ pub(crate) use self::error::describe;
 pub use self::keys::DEDUPLICATION_DDL;
 pub(crate) use self::keys::{Claim, Key, Stored};
 pub(crate) use self::session::Session;
-pub use self::target::DatabaseUrl;
 use self::target::{ConnectError, Target};
+pub use self::url::DatabaseUrl;
 use crate::config::DatabaseConfig;
 
 /// Firewalls forget quiet connections without telling either end.

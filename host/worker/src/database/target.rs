@@ -1,82 +1,27 @@
 //! From a URL to an authenticated connection.
 
 use std::error::Error;
+use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::Duration;
-use std::{fmt, io};
 
 use bytes::BytesMut;
 use postgres_protocol::message::frontend;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpStream, UnixStream};
-use tokio_postgres::config::{ChannelBinding, Host, SslMode, SslNegotiation, TargetSessionAttrs};
-use tokio_postgres::{Config, NoTls};
+use tokio_postgres::NoTls;
+use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_rustls::TlsConnector;
 
 use super::connection::Connection;
-use super::error;
+use super::{DatabaseUrl, error};
 use crate::config::DatabaseConfig;
 
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Send + Sync + Unpin> Socket for S {}
-
-/// A `postgres://` URL. It never shows itself, since it may hold a password.
-#[derive(Clone, Default, PartialEq)]
-pub struct DatabaseUrl {
-    /// Without TLS, which is set up before tokio-postgres gets the socket.
-    config: Config,
-    /// Absent if the URL does not say.
-    tls: Option<SslMode>,
-}
-
-impl fmt::Debug for DatabaseUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("DatabaseUrl")
-    }
-}
-
-impl FromStr for DatabaseUrl {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        const EXPECTED: &str =
-            "expected postgres://USER:PASSWORD@HOST/DATABASE, with special characters percent-encoded";
-        let (start, query) = text.trim().split_once('?').unwrap_or((text.trim(), ""));
-        let (mut tls, mut options) = (None, Vec::new());
-        for option in query.split('&').filter(|option| !option.is_empty()) {
-            match option.split_once('=') {
-                Some(("sslmode", "disable")) => tls = Some(SslMode::Disable),
-                Some(("sslmode", "prefer")) => tls = Some(SslMode::Prefer),
-                Some(("sslmode", "require" | "verify-ca" | "verify-full")) => tls = Some(SslMode::Require),
-                Some(("sslrootcert", _)) => return Err("in place of `sslrootcert`, set `ca` beside `url`".into()),
-                _ => options.push(option),
-            }
-        }
-        // With a stray `@`, part of the password could be taken for the host, and be logged as one.
-        if !start.contains("://") || start.matches('@').count() > 1 || query.contains('@') {
-            return Err(EXPECTED.into());
-        }
-        let mut config: Config = format!("{start}?{}", options.join("&")).parse().map_err(|_| {
-            let hint = if options.is_empty() { "" } else { ", and only the parameters that Leveret's docs list" };
-            format!("{EXPECTED}{hint}")
-        })?;
-        if config.get_hosts().is_empty() {
-            return Err(EXPECTED.into());
-        }
-        if config.get_channel_binding() == ChannelBinding::Require {
-            return Err("leave out `channel_binding`; the server's certificate is always verified instead".into());
-        }
-        if config.get_application_name().is_none() {
-            config.application_name("leveret");
-        }
-        config.ssl_mode(SslMode::Disable).ssl_negotiation(SslNegotiation::Postgres);
-        Ok(Self { config, tls })
-    }
-}
 
 /// Where a database's servers are, and whom to trust.
 pub(super) struct Target {
@@ -220,27 +165,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn tls_is_required_unless_the_host_is_this_machine_or_the_url_says_otherwise() {
+    fn tls_is_required_unless_the_host_is_this_machine() {
         assert_eq!(["localhost", "127.0.0.1", "::1"].map(default_tls), [SslMode::Disable; 3]);
         assert_eq!(["db", "10.0.0.5", "localhost.example"].map(default_tls), [SslMode::Require; 3]);
-        let tls = |query| format!("postgresql://u:p@db/shop{query}").parse::<DatabaseUrl>().unwrap().tls;
-        assert_eq!(tls(""), None);
-        assert_eq!(tls("?application_name=a&sslmode=verify-full"), Some(SslMode::Require));
-        assert_eq!(tls("?sslmode=disable&connect_timeout=3"), Some(SslMode::Disable));
-    }
-
-    #[test]
-    fn a_bad_url_is_refused_without_being_quoted() {
-        for url in [
-            "host=db password=hunter2",
-            "mysql://u:hunter2@db/shop",
-            "postgres://u:a@hunter2@db/shop",
-            "postgres://u:a?hunter2=b@db/shop",
-            "postgres://u:hunter2@/shop",
-            "postgres://u:hunter2@db/shop?sslmode=maybe",
-            "postgres://u:hunter2@db/shop?channel_binding=require",
-        ] {
-            assert!(!url.parse::<DatabaseUrl>().unwrap_err().contains("hunter2"), "{url}");
-        }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 use leveret_client::{Client, Link, Sender};
 
-use super::{Census, DeadLetters, DlqError, Left, Reader, Scan};
+use super::{Census, DeadLetters, DlqError, Left, Reader, Scan, roles};
 use crate::{DeployError, Effects, Endpoint, FailureKind, Loader, Message, Outcome};
 
 const CONCURRENCY: usize = 16;
@@ -36,8 +36,7 @@ impl DeadLetters {
         let loader = loader.with_effects(effects);
         let sender = Arc::new(Sender::new(Arc::new(Link::new(self.link.options().clone(), "leveret dlq dry run"))));
         let client = (effects != Effects::None).then(|| Arc::new(Client::over(self.contract.clone(), sender)));
-        let dispatches: HashMap<_, _> =
-            self.contract.queues.keys().map(|it| (&**it, self.contract.dispatch(it))).collect();
+        let (handled, mut dispatches) = (roles::handled_queues(&self.contract), HashMap::new());
         let mut endpoints: HashMap<String, Option<Arc<Endpoint>>> = HashMap::new();
 
         let mut reader = Reader::open(self, scan).await?;
@@ -45,9 +44,10 @@ impl DeadLetters {
         let trying = reader.each_batch(async |letters, _| {
             let mut runs = Vec::new();
             for (letter, queue) in self.route(&letters, scan, &mut prediction.not_run) {
-                let is_served = super::is_handled(&self.contract, queue);
-                let endpoint = match dispatches.get(queue).and_then(|dispatch| dispatch.select(&letter.routing_key)) {
-                    None if is_served => {
+                let dispatch =
+                    handled.get(queue).map(|&it| dispatches.entry(it).or_insert_with(|| self.contract.dispatch(it)));
+                let endpoint = match dispatch.and_then(|dispatch| dispatch.select(&letter.routing_key)) {
+                    None if handled.contains(queue) => {
                         let (kind, why) = (FailureKind::InvalidMessage.name(), "no consumer takes its routing key");
                         prediction.failing.add(Some(queue), kind, why, letter.failed_at);
                         continue;

@@ -8,14 +8,14 @@ mod dry_run;
 mod letter;
 mod reader;
 mod replay;
+mod roles;
 mod safety;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use leveret_client::{BrokerOptions, ConnectError, Link, TopologyMode, describe};
+use leveret_contract::Contract;
 use leveret_contract::diagnostic::suggest;
-use leveret_contract::{Contract, Destination, Queue};
 use tokio_util::sync::CancellationToken;
 
 pub use self::census::{Census, Group};
@@ -79,7 +79,7 @@ pub struct DeadLetters {
 impl DeadLetters {
     /// Connects, and counts the queue's messages. It reads none of them.
     pub async fn open(contract: Arc<Contract>, name: &str, broker: BrokerOptions) -> Result<Self, DlqError> {
-        check_role(&contract, name)?;
+        roles::check(&contract, name)?;
         let link = Arc::new(Link::new(BrokerOptions { topology: TopologyMode::Declare, ..broker }, "leveret dlq"));
         let channel = link.connection().await?.create_channel().await?;
         let Some(queue) = inspect::queue(&channel, name).await? else {
@@ -139,60 +139,4 @@ impl DeadLetters {
     pub async fn close(self) {
         self.link.close().await;
     }
-}
-
-/// Keeps a slip of the hand from purging or replaying a queue of live messages.
-fn check_role(contract: &Contract, name: &str) -> Result<(), DlqError> {
-    if name.is_empty() || !lapin::types::is_sendable_short_string(name) {
-        return Err(DlqError::Refused("a queue's name is 1 to 255 bytes".into()));
-    }
-    let is_dead_letter_queue = contract.queues.values().any(|queue| destinations(contract, queue).contains(&name));
-    let problem = match contract.queues.get(name) {
-        Some(queue) if !is_dead_letter_queue && is_handled(contract, name) => {
-            let onward = match &destinations(contract, queue)[..] {
-                [] => "the contract has no queue for its dead letters".into(),
-                queues => format!("its dead letters go to `{}`", queues.join("` or `")),
-            };
-            format!("`{name}` is not a dead-letter queue; {onward}")
-        }
-        None if contract.topology().queues.iter().any(|queue| queue.name == name) => {
-            format!("`{name}` is not a dead-letter queue; it holds retries that are waiting for their turn")
-        }
-        _ => return Ok(()),
-    };
-    Err(DlqError::Refused(problem))
-}
-
-fn is_handled(contract: &Contract, queue: &str) -> bool {
-    contract.handlers().any(|handler| handler.queue() == queue)
-}
-
-/// The queues that bindings lead to from a queue's dead-letter exchange, under any key.
-fn destinations<'a>(contract: &'a Contract, queue: &'a Queue) -> Vec<&'a str> {
-    let Some(dead_letter) = &queue.dead_letter else { return Vec::new() };
-    if dead_letter.exchange.is_empty() {
-        return dead_letter.routing_key.as_deref().into_iter().collect();
-    }
-    let (mut pending, mut seen, mut queues) = (vec![dead_letter.exchange.as_str()], HashSet::new(), Vec::new());
-    while let Some(exchange) = pending.pop() {
-        if !seen.insert(exchange) {
-            continue;
-        }
-        pending.extend(contract.exchanges.get(exchange).and_then(|exchange| exchange.alternate()));
-        for binding in contract.bindings.iter().filter(|binding| binding.source == exchange) {
-            match &binding.destination {
-                Destination::Exchange(next) => pending.push(next),
-                Destination::Queue(name) => queues.push(name.as_str()),
-            }
-        }
-    }
-    queues.sort_unstable();
-    queues.dedup();
-    queues
-}
-
-/// The contract's queues that only keep dead letters. A message that expired from one did not fail there.
-fn holding_queues(contract: &Contract) -> HashSet<&str> {
-    let all = contract.queues.values().flat_map(|queue| destinations(contract, queue));
-    all.filter(|queue| !is_handled(contract, queue)).collect()
 }

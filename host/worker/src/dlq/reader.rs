@@ -14,7 +14,8 @@ use lapin::types::ShortString;
 use leveret_client::headers;
 use parking_lot::Mutex;
 
-use super::{DeadLetters, DlqError, Letter, Scan, holding_queues};
+use super::roles::holding_queues;
+use super::{DeadLetters, DlqError, Letter, Scan};
 use crate::inspect;
 
 const BATCH: usize = 2000;

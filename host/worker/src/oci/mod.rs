@@ -8,16 +8,15 @@ mod manifest;
 mod reference;
 mod transport;
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::header::HeaderValue;
 use hyper::{Method, StatusCode};
-use leveret_sandbox::Digest;
+use leveret_sandbox::{Digest, private_folder};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
@@ -60,6 +59,7 @@ impl Puller {
     /// Brings the file up to date. If that fails and there is a copy from earlier, that will do.
     pub(crate) async fn fetch(&self) -> Result<(), String> {
         let folder = self.file.parent().map(Path::to_owned).unwrap_or_default();
+        // Whoever can write there chooses the code that gets the component's grants.
         let private = blocking(move || private_folder(&folder)).await;
         private.map_err(|error| format!("{} cannot be kept: {error}; set `cache`", self.file.display()))?;
         let pulled = self.update(&mut *self.state.lock().await).await;
@@ -157,12 +157,4 @@ impl Puller {
             status => Err(format!("the registry answers {status}")),
         }
     }
-}
-
-/// Whoever can write there chooses the code that gets the component's grants.
-fn private_folder(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let metadata = fs::metadata(folder)?;
-    let ours = [0, rustix::process::geteuid().as_raw()].contains(&metadata.uid());
-    if ours && metadata.mode() & 0o022 == 0 { Ok(()) } else { Err(io::Error::other("another user can write there")) }
 }

@@ -3,24 +3,21 @@
 use std::error::Error;
 use std::time::Duration;
 
-use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, USER_AGENT};
 use hyper::{Method, Request, Response, StatusCode};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tokio::time::timeout;
 use url::Url;
+
+use crate::https;
 
 /// For an answer, and then for each next piece of it. A host that has a cached copy starts after this long.
 const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 5;
 
 pub(super) struct Transport {
-    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    client: https::Client,
     /// Only if the registry itself is reached that way.
     plain_allowed: bool,
 }
@@ -41,9 +38,7 @@ pub(super) struct Reply {
 
 impl Transport {
     pub(super) fn new(registry: &Url, ca: Option<&str>) -> Result<Self, String> {
-        let tls = leveret_sandbox::client_tls(ca).map_err(|cause| format!("`registry.ca` cannot be used: {cause}"))?;
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
-        let client = Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector);
+        let client = https::client(ca).map_err(|cause| format!("`registry.ca` cannot be used: {cause}"))?;
         Ok(Self { client, plain_allowed: registry.scheme() == "http" })
     }
 
@@ -105,7 +100,7 @@ impl Reply {
 }
 
 fn explain(error: &(dyn Error + 'static)) -> String {
-    let cause = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string();
+    let cause = https::root_cause(error);
     if cause.contains("UnknownIssuer") {
         cause + "; for a private authority, set `ca` under [registry]"
     } else if cause.contains("corrupt message") {

@@ -45,7 +45,7 @@ impl Live<'_> {
     fn exchange(&self, wanted: &Exchange, live: Option<&&Value>) -> Item {
         let Exchange { name, kind, durable, auto_delete, internal, external, arguments } = wanted;
         let Some(live) = live else { return Item::new("exchange", name, State::absent(*external)) };
-        let kind = format!("{kind:?}").to_lowercase();
+        let kind = kind.as_str();
         let flags = json!({ "type": kind, "durable": durable, "auto_delete": auto_delete, "internal": internal });
         let mut item =
             judge(Item::new("exchange", name, State::Same), &flags, arguments, live, OF_AN_EXCHANGE, *external);

@@ -17,8 +17,10 @@ use leveret_worker::dlq::{DeadLetters, Filter, Letter, Scan};
 use leveret_worker::management::Management;
 use tokio_util::sync::CancellationToken;
 
-use crate::output::{interruption, progress};
-use crate::project::{ManagedBrokerArgs, Project};
+use crate::broker::ManagedBrokerArgs;
+use crate::output::progress;
+use crate::project::Project;
+use crate::signals::interruption;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,8 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Source, table};
 use crate::commands::{counted, status};
-use crate::logging::printable;
-use crate::output::json_line;
+use crate::output::{json_line, printable};
 use crate::project::{Project, named};
 
 #[derive(clap::Args)]
@@ -23,7 +22,8 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     /// Send at most this many messages a second
-    #[arg(long, value_name = "N", value_parser = |text: &str| text.trim_end_matches("/s").parse::<NonZeroU32>())]
+    #[arg(long, value_name = "N", conflicts_with = "dry_run")]
+    #[arg(value_parser = |text: &str| text.trim_end_matches("/s").parse::<NonZeroU32>())]
     rate: Option<NonZeroU32>,
     /// Run the messages through the local components, and say how many would pass. Nothing is sent or removed
     #[arg(long, help_heading = "Dry run")]
@@ -70,7 +70,9 @@ async fn dry_run(args: Args, project: &Project) -> anyhow::Result<ExitCode> {
     let (mut config, contract) = project.both()?;
     for (name, file) in &args.with {
         let components = config.components.iter_mut().map(|(name, component)| (name.as_str(), component));
-        named("the config has no component", name, components)?.path.clone_from(file);
+        let component = named("the config has no component", name, components)?;
+        // A registry's version would be pulled over the file.
+        (component.path, component.oci) = (file.clone(), None);
     }
     let loader = Loader::new(&config, &contract)?;
     let effects = if args.allow_effects { Effects::Uncommitted } else { Effects::None };

@@ -10,8 +10,7 @@ use leveret_worker::dlq::{DlqError, Letter, Scan};
 use serde_json::{Map, Value, json};
 
 use super::{Source, table};
-use crate::logging::printable;
-use crate::output::json_line;
+use crate::output::{json_line, printable};
 use crate::project::Project;
 
 const MAX_EXPANDED_BYTES: usize = 64 << 20;

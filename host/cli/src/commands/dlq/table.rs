@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use leveret_worker::dlq::{Census, Group};
 use serde_json::{Value, json};
 
-use crate::logging::printable;
+use crate::output::printable;
 
 const MAX_ROWS: usize = 40;
 const MAX_CELL_CHARACTERS: usize = 160;
@@ -18,17 +18,12 @@ pub(super) fn text(census: &Census) -> String {
     }
     let row = |group: &&Group| {
         let (queue, [oldest, newest]) = (group.queue.as_deref().unwrap_or("?"), [group.oldest, group.newest].map(age));
-        [group.count.to_string(), cell(queue), cell(&group.kind), oldest, newest, cell(&group.reason)]
-    };
-    let heading = ["COUNT", "QUEUE", "KIND", "OLDEST", "NEWEST", "REASON"].map(str::to_owned);
-    let rows: Vec<_> = std::iter::once(heading).chain(groups.iter().take(MAX_ROWS).map(row)).collect();
-    let [a, b, c, d, e] = [0, 1, 2, 3, 4].map(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
-    let line = |[count, queue, kind, oldest, newest, reason]: &[String; 6]| {
-        format!("{count:>a$}  {queue:b$}  {kind:c$}  {oldest:>d$}  {newest:>e$}  {reason}\n")
+        vec![group.count.to_string(), cell(queue), cell(&group.kind), oldest, newest, cell(&group.reason)]
     };
     let hidden =
         (groups.len() > MAX_ROWS).then(|| format!("and {} more groups, which --json shows\n", groups.len() - MAX_ROWS));
-    rows.iter().map(line).chain(hidden).collect()
+    let headings = [">COUNT", "QUEUE", "KIND", ">OLDEST", ">NEWEST", "REASON"];
+    crate::table::render(&headings, groups.iter().take(MAX_ROWS).map(row)) + &hidden.unwrap_or_default()
 }
 
 pub(super) fn json(census: &Census) -> Value {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use leveret_client::PublishError;
 
 use crate::commands::counted;
-use crate::logging::printable;
+use crate::output::printable;
 
 /// Verdicts must come in the order of the input.
 #[derive(Default)]

@@ -14,9 +14,11 @@ use indicatif::HumanCount;
 use leveret_client::{Client, Compression, PublishError, PublishOptions};
 
 use self::account::Account;
+use crate::broker::BrokerArgs;
 use crate::input::{InputArgs, Record, explain};
-use crate::output::{interruption, progress};
-use crate::project::{BrokerArgs, Project, named};
+use crate::output::progress;
+use crate::project::{Project, named};
+use crate::signals::interruption;
 
 /// Messages, and bytes, that wait for their confirms at once.
 const WINDOW: usize = 1024;

@@ -9,7 +9,8 @@ use anyhow::bail;
 use leveret_client::{BrokerOptions, DeclareError, Declarer, Link, TopologyMode};
 use leveret_worker::plan::{Plan, State};
 
-use crate::project::{BrokerArgs, Project};
+use crate::broker::BrokerArgs;
+use crate::project::Project;
 
 #[derive(clap::Args)]
 pub struct Args {

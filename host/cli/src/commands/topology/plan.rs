@@ -7,9 +7,9 @@ use leveret_client::Link;
 use leveret_worker::plan::{Item, Plan, State};
 use serde_json::{Value, json};
 
-use crate::logging::printable;
-use crate::output::json_line;
-use crate::project::{ManagedBrokerArgs, Project};
+use crate::broker::ManagedBrokerArgs;
+use crate::output::{json_line, printable};
+use crate::project::Project;
 
 #[derive(clap::Args)]
 pub struct Args {

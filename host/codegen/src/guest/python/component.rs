@@ -39,6 +39,7 @@ from leveret._guest import check, wit
 from leveret._guest.handler import Component, Signature
 from leveret._guest.host import Call, Host
 
+_new = _builtins.object.__new__
 raw = wit.optional_interface("{types}")
 publishers = wit.optional_interface("{publishers_module}")
 calls = wit.optional_interface("{calls_module}")
@@ -134,7 +135,7 @@ component = Component(
             Kind::Record(fields) => {
                 let lifted = concat(fields, |field| {
                     let field_name = Python.value_name(&field.name);
-                    format!("        {field_name}={},\n", self.lift(&field.ty, &format!("v.{field_name}")))
+                    format!("    lifted.{field_name} = {}\n", self.lift(&field.ty, &format!("v.{field_name}")))
                 });
                 let lowered = concat(fields, |field| {
                     let field_name = Python.value_name(&field.name);
@@ -145,7 +146,8 @@ component = Component(
                 });
                 (
                     String::new(),
-                    format!("    return _types.{name}(\n{lifted}    )\n"),
+                    // Several times as quick as the constructor, with its keywords.
+                    format!("    lifted = _new(_types.{name})\n{lifted}    return lifted\n"),
                     format!("    check.instance(v, _types.{name}, place)\n    return raw.{name}(\n{lowered}    )\n"),
                 )
             }
@@ -186,7 +188,6 @@ component = Component(
 
     /// An expression for the author's form of `value`: `value` itself, wherever the two forms are the same.
     fn lift(&self, ty: &Type, value: &str) -> String {
-        let is_same = |ty| self.lift(ty, "v") == "v";
         match ty {
             Type::Bool | Type::Integer(_) | Type::F64 | Type::String | Type::Bytes => value.to_owned(),
             Type::Json => format!("json.loads({value}.json_text)"),
@@ -205,8 +206,10 @@ component = Component(
                 let inner = if matches!(**some, Type::Option(_)) { format!("{value}.value") } else { value.to_owned() };
                 format!("(_sdk.ABSENT if {value} is None else {})", self.lift(some, &inner))
             }
-            Type::Option(some) if is_same(some) => value.to_owned(),
-            Type::Option(some) => format!("(None if {value} is None else {})", self.lift(some, value)),
+            Type::Option(some) => match self.lift(some, value) {
+                same if same == value => same,
+                some => format!("(None if {value} is None else {some})"),
+            },
             Type::Named(_) => format!("lift_{}({value})", self.annotation(ty, Scope::TYPES)),
         }
     }

@@ -73,8 +73,8 @@ const exported = component({{
         let respond =
             handler.response().map(|ty| format!("  respond: (v) => ({}),\n", self.lower(ty, "v", "the response")));
         let declare = handler.errors().map(|errors| format!("  declare: lower{},\n", errors.class));
-        let response = handler.response().map_or("void".to_owned(), |ty| self.annotation(ty, ""));
-        let parameters = join(&handler.parameters, ", ", |(name, ty)| format!("{name}: {}", self.annotation(ty, "")));
+        let response = handler.response().map_or("void".to_owned(), |ty| self.annotation(ty));
+        let parameters = join(&handler.parameters, ", ", |(name, ty)| format!("{name}: {}", self.annotation(ty)));
         // The compiler quotes the line that names the author's function, so its comment is the error message.
         format!(
             r#"
@@ -201,7 +201,7 @@ const values{name} = new Map(Array.from(cases{name}, ([value, name]) => [name, v
             Type::Json => format!("sdk.parseJson({value}.jsonText)"),
             // The bindings give typed arrays for numbers, and run in a realm whose arrays are no `instanceof` ours.
             Type::Bytes => format!("new Uint8Array({value})"),
-            Type::List(item) => format!("Array.from({value}, (v: Raw) => {})", self.lift(item, "v")),
+            Type::List(item) => format!("check.list({value}, (v: Raw) => {})", self.lift(item, "v")),
             Type::Tuple(items) => {
                 format!(
                     "[{}]",
@@ -212,7 +212,7 @@ const values{name} = new Map(Array.from(cases{name}, ([value, name]) => [name, v
                 format!("Object.fromEntries({value}.map(([k, v]: Raw) => [k, {}]))", self.lift(&map.value, "v"))
             }
             Type::Option(some) => format!("({value} === undefined ? null : {})", self.lift(some, value)),
-            Type::Named(_) => format!("lift{}({value})", self.annotation(ty, "")),
+            Type::Named(_) => format!("lift{}({value})", self.annotation(ty)),
         }
     }
 
@@ -221,7 +221,7 @@ const values{name} = new Map(Array.from(cases{name}, ([value, name]) => [name, v
         let at = quote(place);
         match ty {
             Type::Bool | Type::F64 | Type::String => {
-                format!("check.primitive({value}, \"{}\", {at})", self.annotation(ty, ""))
+                format!("check.primitive({value}, \"{}\", {at})", self.annotation(ty))
             }
             Type::Integer(integer) => {
                 let range = integer.width.range();
@@ -245,7 +245,7 @@ const values{name} = new Map(Array.from(cases{name}, ([value, name]) => [name, v
                 format!("Object.entries<Raw>(check.object({value}, {at})).map(([k, v]) => [k, {member}])")
             }
             Type::Option(some) => format!("({value} == null ? undefined : {})", self.lower(some, value, place)),
-            Type::Named(_) => format!("lower{}({value}, {at})", self.annotation(ty, "")),
+            Type::Named(_) => format!("lower{}({value}, {at})", self.annotation(ty)),
         }
     }
 }

@@ -17,26 +17,26 @@ impl Glue<'_> {
             format!(
                 "  {}: (payload: {}, options?: sdk.PublishOptions): void =>\n    current().publish({}, payload, options),\n",
                 TypeScript.value_name(publisher.function),
-                self.annotation(publisher.payload, ""),
+                self.annotation(publisher.payload),
                 quote(publisher.name),
             )
         });
         let calls = concat(&surface.rpcs, |rpc| {
-            let response = self.annotation(rpc.response, "");
+            let response = self.annotation(rpc.response);
             format!(
                 "  {}: (request: {}, options?: sdk.CallOptions): {response} =>
     current().call({}, request, options) as {response},\n",
                 TypeScript.value_name(rpc.function),
-                self.annotation(rpc.request, ""),
+                self.annotation(rpc.request),
                 quote(rpc.name),
             )
         });
         let handlers = concat(&surface.handlers, |handler| {
-            let response = handler.response().map_or("void".to_owned(), |ty| self.annotation(ty, ""));
+            let response = handler.response().map_or("void".to_owned(), |ty| self.annotation(ty));
             format!(
                 "  {}: ({}) => {response} | globalThis.Promise<{response}>;\n",
                 TypeScript.value_name(handler.interface),
-                join(&handler.parameters, ", ", |(name, ty)| format!("{name}: {}", self.annotation(ty, ""))),
+                join(&handler.parameters, ", ", |(name, ty)| format!("{name}: {}", self.annotation(ty))),
             )
         });
         format!(
@@ -71,14 +71,14 @@ export interface $Handlers {{
                     let (ty, is_optional) = presence(field);
                     let (mark, absent) = if is_optional { ("?", " | undefined") } else { ("", "") };
                     let docs = comment(field.docs.as_deref(), "  ");
-                    format!("{docs}  {}{mark}: {}{absent};\n", key(&property(field)), self.annotation(ty, ""))
+                    format!("{docs}  {}{mark}: {}{absent};\n", key(&property(field)), self.annotation(ty))
                 });
                 // An alias, since an interface is not assignable to `Json`.
                 return format!("\n{docs}export type {name} = {{\n{fields}}};\n");
             }
             Kind::Enum(cases) => join(cases, " | ", |case| quote(&case.value)),
             Kind::Variant(cases) => match self.plain_union(cases) {
-                Some(union) => join(union, " | ", |(ty, _)| self.annotation(ty, "")),
+                Some(union) => join(union, " | ", |(ty, _)| self.annotation(ty)),
                 None => join(cases, " | ", |case| {
                     format!("{{ tag: {}{} }}", quote(&case.name), self.member("value", case.ty.as_ref()))
                 }),
@@ -88,7 +88,7 @@ export interface $Handlers {{
     }
 
     fn member(&self, name: &str, ty: Option<&Type>) -> String {
-        ty.map(|ty| format!("; {name}: {}", self.annotation(ty, ""))).unwrap_or_default()
+        ty.map(|ty| format!("; {name}: {}", self.annotation(ty))).unwrap_or_default()
     }
 
     fn error_class(&self, rpc: &Rpc<'_>, errors: &Errors<'_>) -> String {
@@ -98,7 +98,7 @@ export interface $Handlers {{
         });
         let constructors = join(&errors.codes, "\n", |code| {
             let (parameter, member) =
-                code.data.map_or((String::new(), ""), |ty| (format!("data: {}, ", self.annotation(ty, "")), ", data"));
+                code.data.map_or((String::new(), ""), |ty| (format!("data: {}, ", self.annotation(ty)), ", data"));
             format!(
                 "{}  static {}({parameter}message?: string): {class} {{
     return new {class}({}, {{ code: {}{member} }}, message);

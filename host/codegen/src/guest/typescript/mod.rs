@@ -45,9 +45,8 @@ enum Shape<'a> {
 }
 
 impl<'a> Glue<'a> {
-    /// `prefix` goes before the contract's own types.
-    fn annotation(&self, ty: &Type, prefix: &str) -> String {
-        let inner = |ty| self.annotation(ty, prefix);
+    fn annotation(&self, ty: &Type) -> String {
+        let inner = |ty| self.annotation(ty);
         match ty {
             Type::Bool => "boolean".to_owned(),
             Type::Integer(integer) if is_big(integer) => "bigint".to_owned(),
@@ -60,7 +59,7 @@ impl<'a> Glue<'a> {
             Type::Tuple(items) => format!("[{}]", join(items, ", ", inner)),
             Type::Map(map) => format!("{{ [key: string]: {} }}", inner(&map.value)),
             Type::Option(some) => format!("{} | null", inner(some)),
-            Type::Named(id) => format!("{prefix}{}", TypeScript.type_name(&self.surface.types.definition(*id).name)),
+            Type::Named(id) => TypeScript.type_name(&self.surface.types.definition(*id).name),
         }
     }
 
@@ -94,18 +93,14 @@ impl<'a> Glue<'a> {
         })
     }
 
-    fn kind(&self, ty: &Type) -> Option<&'a Kind> {
-        if let Type::Named(id) = ty { Some(&self.surface.types.definition(*id).kind) } else { None }
-    }
-
     fn fields(&self, ty: &Type) -> &'a [Field] {
-        if let Some(Kind::Record(fields)) = self.kind(ty) { fields } else { &[] }
+        if let Some(Kind::Record(fields)) = self.surface.types.kind(ty) { fields } else { &[] }
     }
 
     /// The one string that a record's property always holds.
     fn constant(&self, record: &Type, key: &str) -> Option<&'a str> {
         let field = self.fields(record).iter().find(|field| field.key == key)?;
-        match self.kind(&field.ty)? {
+        match self.surface.types.kind(&field.ty)? {
             Kind::Enum(cases) if cases.len() == 1 => Some(&cases[0].value),
             _ => None,
         }
@@ -138,8 +133,5 @@ fn key(name: &str) -> String {
 
 /// The type of a field's value when it is there, and whether it may not be.
 fn presence(field: &Field) -> (&Type, bool) {
-    match (&field.presence, &field.ty) {
-        (Presence::Optional, Type::Option(some)) => (some, true),
-        _ => (&field.ty, false),
-    }
+    (field.present_type(), field.presence == Presence::Optional)
 }

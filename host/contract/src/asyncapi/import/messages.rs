@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::bundle::bundle;
 use super::part::{Part, Result};
 use super::{Importer, extension};
-use crate::asyncapi::dialect;
+use crate::schema::walk;
 
 /// What a message's body is said to be.
 enum Body<'a> {
@@ -146,7 +146,7 @@ fn headers(message: &Part<'_>) -> Result<Option<Value>> {
     }
     let mut schema = bundle(&schemas)?;
     if let Some(object) = schema.as_object_mut().filter(|_| schemas.len() > 1) {
-        dialect::rename(object, "anyOf", "allOf");
+        walk::rename(object, "anyOf", "allOf");
     }
     Ok(Some(schema))
 }

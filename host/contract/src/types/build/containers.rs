@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::reader::{Merged, Part};
 use super::{Builder, MAX_SIZE, Site, TOO_COMPLEX, TOO_LARGE};
 use crate::json;
-use crate::schema::graph::{elements, members, required};
 use crate::schema::is_annotation;
+use crate::schema::walk::{elements, members, required};
 use crate::types::names::{REST_FIELD, Role};
 use crate::types::{Field, Kind, Map, Matcher, Presence, Type};
 

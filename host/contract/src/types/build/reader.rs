@@ -6,7 +6,8 @@ use jsonschema::{JsonType, JsonTypeSet};
 use serde_json::Value;
 
 use super::recursion::Recursion;
-use crate::schema::graph::{Graph, elements};
+use crate::schema::graph::Graph;
+use crate::schema::walk::elements;
 
 /// The work that one schema may take. Past it, what remains is `json`.
 const MAX_STEPS: usize = 400_000;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::reader::{Alternative, Merged};
 use super::{Builder, Site, scalars};
-use crate::schema::{graph, is_annotation};
+use crate::schema::{is_annotation, walk};
 use crate::types::names::{Claim, Role, distinct, suffixed};
 use crate::types::select::Selector;
 use crate::types::{Case, Kind, Matcher, Type, Width};
@@ -176,8 +176,8 @@ fn descriptions(group: &Group<'_, '_>) -> [String; 3] {
     branches.sort_all_objects();
     let everything = branches.to_string();
     let mut keeping = |keeps: fn(&str) -> bool| {
-        graph::edit(&mut branches, &mut |schema| {
-            let required: HashSet<_> = graph::required(schema).map(str::to_owned).collect();
+        walk::edit(&mut branches, &mut |schema| {
+            let required: HashSet<_> = walk::required(schema).map(str::to_owned).collect();
             let Value::Object(schema) = schema else { return };
             schema.retain(|keyword, _| keeps(keyword));
             if let Some(Value::Object(properties)) = schema.get_mut("properties") {

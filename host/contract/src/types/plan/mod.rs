@@ -12,7 +12,7 @@ pub use self::input::{Absent, FieldInput, Input, InputPlan, MapInput, RecordInpu
 pub use self::output::{FieldOutput, Output, RecordOutput};
 pub use self::shape::Shape;
 use super::names::Role;
-use super::{Field, Kind, Presence, Type, TypeModel};
+use super::{Field, Presence, Type, TypeModel};
 
 /// Where a component's type does not fit the contract's.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -71,12 +71,6 @@ pub fn compare(old_model: &TypeModel, old: &Type, new_model: &TypeModel, new: &T
     }
 }
 
-impl TypeModel {
-    fn kind(&self, ty: &Type) -> Option<&Kind> {
-        if let Type::Named(id) = ty { Some(&self.definition(*id).kind) } else { None }
-    }
-}
-
 /// Pairs each of a component's names with the index of the contract's member that it means, given as name and JSON
 /// text. A suffixed name still means its member once the sibling that it collided with is gone.
 fn pair<'a>(
@@ -98,7 +92,7 @@ fn pair_fields(fields: &[Field], built: &[(String, Shape)]) -> Vec<Option<usize>
 
 impl Field {
     /// Its type without the `option` that means absent.
-    fn present_type(&self) -> &Type {
+    pub fn present_type(&self) -> &Type {
         match (&self.presence, &self.ty) {
             (Presence::Optional, Type::Option(inner)) => inner,
             (_, ty) => ty,

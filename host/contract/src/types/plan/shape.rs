@@ -6,7 +6,7 @@ use crate::types::{JSON_FIELD, Kind, Type, TypeModel, Width};
 
 /// A component's type.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "the names are WIT's")]
 pub enum Shape {
     Bool,
     Integer(Width),

@@ -10,7 +10,6 @@ use tokio::sync::Semaphore;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 pub(crate) use self::gateway::Gateway;
-pub use self::gateway::client_tls;
 pub use self::rule::HttpRule;
 use self::rule::Origin;
 use super::console::Console;
