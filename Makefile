@@ -6,7 +6,7 @@ LEVERET_CORPUS ?= ../shared/corpus
 # End-to-end tests spend part of their time waiting for the broker.
 export RUST_TEST_THREADS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 2)))
 
-.PHONY: help demo test chaos corpus lint bench bench-swap bench-latency check-install env
+.PHONY: help demo test chaos corpus lint bench bench-swap bench-latency bench-consumers bench-commands check-install env
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 16
@@ -32,13 +32,19 @@ lint: ## Check formatting, lints and types, in every language
 
 bench: ## Compare Leveret with other workers; ARGS=--help lists the options
 	PYTHONPATH=scripts $(WITH) wasm,rabbitmq-4.2,node,npm,python python bench/run.py $(ARGS)
-	$(if $(ARGS),,$(MAKE) bench-swap bench-latency)
+	$(if $(ARGS),,$(MAKE) bench-swap bench-latency bench-consumers bench-commands)
 
 bench-swap: ## Only measure the pause of a live swap; ARGS=--help lists the options
 	PYTHONPATH=scripts $(WITH) wasm,rabbitmq-4.2,node,npm,python python3 bench/swap.py $(ARGS)
 
 bench-latency: ## Only measure start-up, single calls and idling; ARGS=--help lists the options
 	PYTHONPATH=scripts $(WITH) wasm,rabbitmq-4.2,node,npm python3 bench/latency.py $(ARGS)
+
+bench-consumers: ## Only measure 100 consumers in one host, and two hosts on one queue; ARGS=--help lists the options
+	PYTHONPATH=scripts $(WITH) wasm,rabbitmq-4.2 python3 bench/consumers.py $(ARGS)
+
+bench-commands: ## Only time the commands and the client, on small and large inputs; ARGS=--help lists the options
+	PYTHONPATH=scripts $(WITH) wasm,rabbitmq-4.2,node,npm,python python3 bench/commands.py $(ARGS)
 
 env: ## Print shell exports for the tools: eval "$(make -s env)"
 	@$(WITH) all

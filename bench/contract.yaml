@@ -29,6 +29,7 @@ messages:
         totalCents: { type: integer }
 
 exchanges:
+  placed: { type: fanout }
   dlx: { type: fanout }
   totals: { type: fanout }
 
@@ -52,10 +53,11 @@ bindings:
   dead: { queue: dead, exchange: dlx }
 
 publishers:
+  orderPlaced: { exchange: placed, message: order }
   orderSummed: { exchange: totals, message: total }
 
 consumers:
-  sumOrder: { queue: orders, message: order }
+  sumOrder: { queue: orders, event: orderPlaced }
   forwardOrder: { queue: forwards, message: order }
   retryOrder: { queue: flaky, message: order }
   storeOrder: { queue: stores, message: order }

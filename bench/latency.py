@@ -35,6 +35,14 @@ def cpu_nanoseconds(pid: int) -> int:
     return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}/task").glob("*/schedstat"))
 
 
+def idle_share(pid: int) -> float:
+    """The share of a core that a process takes, once it has had a second to settle."""
+    time.sleep(1)
+    before = cpu_nanoseconds(pid)
+    time.sleep(IDLE_SECONDS)
+    return (cpu_nanoseconds(pid) - before) / (IDLE_SECONDS * 1e9)
+
+
 def measure(command: list[str], ready: str, ping: list[str], env: dict[str, str]) -> Round:
     began = time.perf_counter()
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as worker:
@@ -42,14 +50,11 @@ def measure(command: list[str], ready: str, ping: list[str], env: dict[str, str]
             if not any(ready in line for line in worker.stdout or []):
                 raise RuntimeError(f"{command[0]} did not start")
             start_ms = (time.perf_counter() - began) * 1000
-            time.sleep(1)
-            before = cpu_nanoseconds(worker.pid)
-            time.sleep(IDLE_SECONDS)
-            idle_share = (cpu_nanoseconds(worker.pid) - before) / (IDLE_SECONDS * 1e9)
+            idle = idle_share(worker.pid)
             p50, p99 = map(float, subprocess.check_output(ping, env=env).split())
         finally:
             worker.terminate()
-    return Round(start_ms, p50, p99, idle_share)
+    return Round(start_ms, p50, p99, idle)
 
 
 def table(results: dict[str, list[Round]]) -> str:

@@ -46,6 +46,7 @@ class Scenario:
     """Each queue of the contract has its own kind of work."""
     queue_type: str = "quorum"
     output: Output | None = None
+    fill_options: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ def is_idle(pid: int) -> bool:
 def drain(track: Track, scenario: Scenario, contender: Contender) -> Result:
     """Fills the queue, has the contender empty it, and checks that it dealt rightly with every message."""
     count, warm_up = (number // (5 if contender.is_slow else 1) for number in (scenario.count, scenario.warm_up))
-    track.amqp(scenario.queue, "fill", str(warm_up + count), str(scenario.size))
+    track.amqp(scenario.queue, "fill", str(warm_up + count), str(scenario.size), *scenario.fill_options)
     dead_before = track.ready("dead")
     with running(contender.command, track.env | contender.env) as worker:
         samples = [sample for sample in watch(track, scenario.queue, worker.process) if 0 < sample.ready <= count]

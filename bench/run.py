@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import dataclasses
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from postgres import Postgres, private_postgres
 from programs import build_components, build_host, running
 from report import markdown, spread
 from scenarios import BENCH, CONFIGS, SCENARIOS, contender
+from tools import CHECKOUT, WASM_TARGET
 
 CHART_WIDTH = 20
 
@@ -44,6 +46,13 @@ def database(scenario: Scenario) -> Iterator[Postgres | None]:
     with private_postgres(durable=True) as postgres:
         postgres.sql("CREATE TABLE orders (id text PRIMARY KEY, total_cents bigint NOT NULL)")
         yield postgres
+
+
+def build_middleware() -> None:
+    target = Path(os.environ["LEVERET_GUEST_TARGET_DIR"])
+    build = ["cargo", "build", "--release", "--target", WASM_TARGET, "--target-dir", str(target)]
+    subprocess.run(build, cwd=CHECKOUT / "examples/middleware/tenant-check", check=True)
+    shutil.copy(target / WASM_TARGET / "release/tenant_check.wasm", BENCH / "build")
 
 
 def lay_track(node: Node, scenario: Scenario, programs: Path, scratch: Path, postgres: Postgres | None = None) -> Track:
@@ -115,6 +124,8 @@ def main() -> None:
         # The first one also builds what the configs in database/ run.
         if config == CONFIGS[0] or any(str(config) in command for command in commands):
             build_components(programs, config)
+    if any("leveret-middleware" in each.contenders for each in scenarios):
+        build_middleware()
 
     with private_broker() as (node,), tempfile.TemporaryDirectory() as scratch, payments(programs, node):
         print(f"RabbitMQ {DEFAULT_VERSION} and a {programs.name} build share {len(os.sched_getaffinity(0))} cores.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from pathlib import Path
 
@@ -22,6 +23,14 @@ SCENARIOS = [
     Scenario("16KB", (*LEVERET, *node(250)), count=15_000, warm_up=3000, size=16_000),
     Scenario("1MB", (*LEVERET, *node(10)), count=300, warm_up=100, size=1_000_000),
     Scenario("settings", (*LEVERET, "leveret-500", "leveret-4000", "leveret-isolated"), count=200_000, warm_up=20_000),
+    Scenario(
+        "features",
+        (*LEVERET, "leveret-middleware", "leveret-traced"),
+        count=200_000,
+        warm_up=20_000,
+        fill_options=("--tenant", "acme"),
+    ),
+    Scenario("gzip-16KB", (*LEVERET, *node(250)), count=15_000, warm_up=3000, size=16_000, fill_options=("--gzip",)),
     Scenario(
         "languages",
         ("leveret-python", "leveret-typescript", "faststream-250", *node(10)),
@@ -61,10 +70,13 @@ def contender(name: str, scenario: Scenario, programs: Path) -> Contender:
     match kind:
         case "leveret":
             config = BENCH / (variant if variant in ("python", "typescript") else ".") / "leveret.toml"
+            if variant == "middleware":
+                config = BENCH / "middleware.toml"
             if scenario.queue == "stores":
                 config = BENCH / "database" / ("once.toml" if variant == "once" else "insert.toml")
             env = {"BENCH_PREFETCH": variant} if variant.isdigit() else {}
             env |= {"BENCH_ISOLATION": "message"} if variant == "isolated" else {}
+            env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": os.environ.get("PAYMENTS_URL", "")} if variant == "traced" else {}
             return Contender(name, [str(programs / "leveret"), "run", "--config", str(config)], env)
         case "floor":
             return Contender(name, [str(programs / "leveret-bench"), scenario.queue, "floor"], reads_messages=False)

@@ -32,6 +32,7 @@ DEFAULT_VERSION = os.environ.get("LEVERET_RABBITMQ", "4.2")
 DEADLINE_SECONDS = 180
 # Idle schedulers spin by default, which starves everything else on a small machine.
 NO_SPINNING = "+sbwt none +sbwtdcpu none +sbwtdio none"
+WITHOUT_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 LOOPBACK_ONLY = "-kernel inet_dist_use_interface {127,0,0,1}"
 
 
@@ -89,6 +90,10 @@ class Node:
     @property
     def url(self) -> str:
         return f"amqp://guest:guest@127.0.0.1:{self.port}"
+
+    @property
+    def management_url(self) -> str:
+        return f"http://127.0.0.1:{self.management_port}"
 
     def configure(self, extra: list[str]) -> None:
         settings = [
@@ -157,7 +162,7 @@ class Node:
     def api(self, method: str, path: str, body: object = None) -> Any:  # noqa: ANN401 (JSON)
         """Calls the management API. `path` is what follows `/api/`."""
         request = urllib.request.Request(
-            f"http://127.0.0.1:{self.management_port}/api/{path}",
+            f"{self.management_url}/api/{path}",
             method=method,
             data=None if body is None else json.dumps(body).encode(),
             headers={
@@ -165,8 +170,7 @@ class Node:
                 "Content-Type": "application/json",
             },
         )
-        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with without_proxy.open(request, timeout=DEADLINE_SECONDS) as response:
+        with WITHOUT_PROXY.open(request, timeout=DEADLINE_SECONDS) as response:
             return json.loads(response.read() or "null")
 
 

@@ -2,6 +2,7 @@
 // Usage: node worker.mjs QUEUE PREFETCH
 import { randomUUID } from "node:crypto";
 import { Agent, request } from "node:http";
+import { gunzipSync } from "node:zlib";
 import { connect } from "amqplib";
 import type { ConsumeMessage, Options } from "amqplib";
 import type { Pool } from "pg";
@@ -95,7 +96,8 @@ await channel.consume(queue, (message) => {
     channel.reject(message, false);
   };
   try {
-    const order = Order.parse(JSON.parse(message.content.toString()));
+    const body = message.properties.contentEncoding === "gzip" ? gunzipSync(message.content) : message.content;
+    const order = Order.parse(JSON.parse(body.toString()));
     checkTotal(order);
     const pending = work?.(order, message);
     if (pending === undefined) {

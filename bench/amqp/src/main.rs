@@ -1,17 +1,18 @@
 //! The parts of the benchmarks that speak AMQP.
 
+mod fill;
 mod orders;
 mod payments;
 mod probe;
 
-use std::collections::VecDeque;
+use std::io::{BufWriter, Write, stdout};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use futures_util::StreamExt;
-use lapin::options::{BasicAckOptions, BasicPublishOptions, QueueDeclareOptions};
-use lapin::{BasicProperties, Channel, Confirmation, Connection, PublisherConfirm};
+use lapin::options::{BasicAckOptions, QueueDeclareOptions};
+use lapin::{Channel, Connection};
 use orders::Flaw;
 
 #[global_allocator]
@@ -29,7 +30,16 @@ struct Args {
 #[derive(Subcommand)]
 enum Action {
     /// Publish the same varied orders every time, and then two that must be dead-lettered.
-    Fill { count: usize, size: usize },
+    Fill(fill::Backlog),
+    /// Publish such orders through the typed client.
+    Client { count: usize, size: usize },
+    /// Print such orders as JSON Lines.
+    Print {
+        count: usize,
+        size: usize,
+        #[arg(long)]
+        wrong_totals: bool,
+    },
     /// Print how many messages are ready.
     Count,
     /// Remove the messages that are ready, and print how many there were.
@@ -54,7 +64,14 @@ async fn main() -> Result<()> {
     let connection = Connection::connect(&url, Default::default()).await?;
     let channel = connection.create_channel().await?;
     match action {
-        Action::Fill { count, size } => fill(&channel, &queue, count, size).await?,
+        Action::Fill(backlog) => fill::with_lapin(&channel, &queue, &backlog).await?,
+        Action::Client { count, size } => fill::with_client(&url, count, size).await?,
+        Action::Print { count, size, wrong_totals } => {
+            let mut out = BufWriter::new(stdout());
+            let flaws = std::iter::repeat_n(wrong_totals.then_some(Flaw::WrongTotal), count);
+            orders::orders(size, flaws).try_for_each(|order| writeln!(out, "{order}"))?;
+            out.flush()?;
+        }
         Action::Count => drop(print_ready(&channel, &queue).await?),
         Action::Watch => {
             while print_ready(&channel, &queue).await? > 0 {
@@ -69,35 +86,6 @@ async fn main() -> Result<()> {
         Action::Probe { in_flight } => probe::probe(&channel, &queue, in_flight).await?,
     }
     Ok(connection.close(200, "done".into()).await?)
-}
-
-async fn fill(channel: &Channel, queue: &str, count: usize, size: usize) -> Result<()> {
-    const UNCONFIRMED: usize = 1000;
-    const UNCONFIRMED_BYTES: usize = 16 << 20;
-    async fn confirmed(confirm: PublisherConfirm) -> Result<()> {
-        ensure!(matches!(confirm.await?, Confirmation::Ack(None)), "the broker did not take an order");
-        Ok(())
-    }
-
-    channel.confirm_select(Default::default()).await?;
-    let options = BasicPublishOptions { mandatory: true, ..Default::default() };
-    let properties = BasicProperties::default().with_delivery_mode(2).with_content_type("application/json".into());
-    let (mut rng, mut confirms) = (fastrand::Rng::with_seed(7), VecDeque::new());
-    for flaw in std::iter::repeat_n(None, count).chain([Some(Flaw::BreaksSchema), Some(Flaw::WrongTotal)]) {
-        let order = orders::order(&mut rng, size, flaw);
-        confirms.push_back(
-            channel.basic_publish("".into(), queue.into(), options, order.as_bytes(), properties.clone()).await?,
-        );
-        if confirms.len() > UNCONFIRMED.min(UNCONFIRMED_BYTES / size)
-            && let Some(oldest) = confirms.pop_front()
-        {
-            confirmed(oldest).await?;
-        }
-    }
-    for confirm in confirms {
-        confirmed(confirm).await?;
-    }
-    Ok(())
 }
 
 async fn print_ready(channel: &Channel, queue: &str) -> Result<u32> {

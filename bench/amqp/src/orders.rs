@@ -11,8 +11,14 @@ pub enum Flaw {
     WrongTotal,
 }
 
+/// One order for each of `flaws`, the same every time.
+pub fn orders(size: usize, flaws: impl Iterator<Item = Option<Flaw>>) -> impl Iterator<Item = String> {
+    let mut rng = Rng::with_seed(7);
+    flaws.map(move |flaw| order(&mut rng, size, flaw))
+}
+
 /// An order whose items, numbers and text are random, of `size` bytes on average.
-pub fn order(rng: &mut Rng, size: usize, flaw: Option<Flaw>) -> String {
+fn order(rng: &mut Rng, size: usize, flaw: Option<Flaw>) -> String {
     const ROOM_FOR_NOTE_AND_TOTAL: usize = 90;
     let size = rng.usize(size * 4 / 5..=size * 6 / 5);
     let id = if flaw == Some(Flaw::BreaksSchema) { String::new() } else { word(rng, 12) };

@@ -1,4 +1,4 @@
-//! A web service that takes 20 ms over everything.
+//! A web service that takes 20 ms over a charge, and throws traces away at once.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -26,7 +26,11 @@ pub async fn serve() -> Result<()> {
 }
 
 async fn charge(request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible> {
+    let is_traces = request.uri().path() == "/v1/traces";
     let _ = request.into_body().collect().await;
+    if is_traces {
+        return Ok(Response::default());
+    }
     tokio::time::sleep(Duration::from_millis(20)).await;
     Ok(Response::new(Full::from("charged")))
 }
