@@ -7,6 +7,7 @@ the whole input, fails the run.
 from __future__ import annotations
 
 import argparse
+import functools
 import itertools
 import json
 import os
@@ -21,6 +22,7 @@ from pathlib import Path
 
 from broker import exit_on_signals, private_broker
 from large_contract import LAYOUTS, contract
+from measure import FLAWED_ORDERS
 from programs import build_components, build_host, running
 from report import markdown
 from scenarios import BENCH
@@ -61,13 +63,18 @@ class Stopwatch:
     def orders(self, count: int, size: int, *options: str) -> Path:
         return self.write("orders.jsonl", self.run("leveret-bench", "", "print", count, size, *options))
 
-    def ready(self, queue: str) -> int:
-        return int(self.run("leveret-bench", queue, "count"))
+    def holds(self, queue: str, count: int) -> bool:
+        return int(self.run("leveret-bench", queue, "count")) == count
 
     def take(self, queue: str, count: int) -> None:
         """Empties a queue that must hold so many messages."""
         if (found := int(self.run("leveret-bench", queue, "purge"))) != count:
             raise RuntimeError(f"{queue} holds {found} messages in place of {count}")
+
+
+def expect(output: str, text: str, times: int = 1) -> None:
+    if output.count(text) != times:
+        raise RuntimeError(f"the output does not have {text} {times} times: {output[:500]}")
 
 
 def contracts(watch: Stopwatch) -> None:
@@ -91,23 +98,24 @@ def builds(watch: Stopwatch) -> None:
         (folder / source).write_text((folder / source).read_text().replace("250", "275"))
         watch.time(f"build after an edit, {language}", 1, "build", "--config", folder / "leveret.toml")
         invoke = ("invoke", "getQuote", folder / "messages/quote.json", "--config", folder / "leveret.toml")
-        if "275" not in watch.time(f"invoke after that, {language}", 1, *invoke):
-            raise RuntimeError("the edit was not built")
+        expect(watch.time(f"invoke after that, {language}", 1, *invoke), "275")
         watch.time(f"invoke again, {language}", 1, *invoke)
 
 
 def messages(watch: Stopwatch) -> None:
     config = ("--config", BENCH / "leveret.toml")
     watch.run("leveret", "topology", "apply", *config)
+    watch.run("leveret", "precompile", *config)
     for count in MESSAGE_COUNTS:
         orders = watch.orders(count, 250)
-        watch.time("invoke", count, "invoke", "sumOrder", orders, *config)
+        expect(watch.time("invoke", count, "invoke", "sumOrder", orders, *config), '"ok"', count)
         for name, options in {"publish": (), "publish, gzip": ("--compress", "gzip")}.items():
             watch.time(name, count, "publish", "orderPlaced", orders, *options, *config)
             watch.take("orders", count)
         watch.time("typed client, publish", count, "", "client", count, 250, program="leveret-bench")
         watch.take("orders", count)
-        watch.time("bare lapin, publish", count, "orders", "fill", count - 2, 250, program="leveret-bench")
+        fill = ("", "fill", count - FLAWED_ORDERS, 250, "--exchange", "placed")
+        watch.time("bare lapin, publish", count, *fill, program="leveret-bench")
         watch.take("orders", count)
 
 
@@ -118,7 +126,7 @@ def calls(watch: Stopwatch) -> None:
         for count in MESSAGE_COUNTS:
             requests = watch.write("requests.jsonl", '{"sku":"latte"}\n' * count)
             options = ("--concurrency", 256, "--config", folder / "leveret.toml")
-            watch.time("call, 256 at once", count, "call", "getQuote", requests, *options)
+            expect(watch.time("call, 256 at once", count, "call", "getQuote", requests, *options), "priceCents", count)
 
 
 def dead_letters(watch: Stopwatch) -> None:
@@ -126,10 +134,12 @@ def dead_letters(watch: Stopwatch) -> None:
     for count in MESSAGE_COUNTS:
         watch.run("leveret", "publish", "orderPlaced", watch.orders(count, 250, "--wrong-totals"), *config)
         with running([str(watch.programs / "leveret"), "run", *map(str, config)], watch.env) as worker:
-            worker.wait_until("the dead letters", lambda count=count: watch.ready("dead") == count)  # type: ignore[misc]
-        if f"{count:,}" not in watch.time("dlq list", count, "dlq", "list", "dead", *config):
-            raise RuntimeError("dlq list did not count every message")
-        watch.time("dlq replay --dry-run", count, "dlq", "replay", "dead", "--dry-run", *config)
+            worker.wait_until("the dead letters", functools.partial(watch.holds, "dead", count))
+        expect(watch.time("dlq list", count, "dlq", "list", "dead", *config), f"{count} messages on")
+        expect(
+            watch.time("dlq replay --dry-run", count, "dlq", "replay", "dead", "--dry-run", *config),
+            f"0 of {count} messages",
+        )
         watch.time("dlq replay", count, "dlq", "replay", "dead", *config)
         watch.take("orders", count)
 
@@ -157,7 +167,9 @@ def github(watch: Stopwatch) -> None:
     lines = [json.dumps(json.loads(file.read_text())) + "\n" for file in sorted(events.glob("examples/*"))]
     for count in (1000, 10_000):
         file = watch.write("pushes.jsonl", "".join(itertools.islice(itertools.cycle(lines), count)))
-        watch.time("invoke, GitHub push events", count, "invoke", "onPush", file, "--config", config)
+        expect(
+            watch.time("invoke, GitHub push events", count, "invoke", "onPush", file, "--config", config), '"ok"', count
+        )
 
 
 GROUPS = {group.__name__: group for group in (contracts, builds, messages, calls, dead_letters, github)}

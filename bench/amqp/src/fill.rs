@@ -23,13 +23,15 @@ pub struct Backlog {
     size: usize,
     #[arg(long)]
     gzip: bool,
+    #[arg(long, default_value = "")]
+    exchange: String,
     /// For the header `x-tenant`.
     #[arg(long)]
     tenant: Option<String>,
 }
 
 pub async fn with_lapin(channel: &Channel, queue: &str, backlog: &Backlog) -> Result<()> {
-    let Backlog { count, size, gzip, ref tenant } = *backlog;
+    let Backlog { count, size, gzip, ref exchange, ref tenant } = *backlog;
     channel.confirm_select(Default::default()).await?;
     let options = BasicPublishOptions { mandatory: true, ..Default::default() };
     let mut properties = BasicProperties::default().with_delivery_mode(2).with_content_type("application/json".into());
@@ -46,7 +48,8 @@ pub async fn with_lapin(channel: &Channel, queue: &str, backlog: &Backlog) -> Re
         if gzip {
             GzEncoder::new(&*std::mem::take(&mut body), Default::default()).read_to_end(&mut body)?;
         }
-        let confirm = channel.basic_publish("".into(), queue.into(), options, &body, properties.clone()).await?;
+        let confirm =
+            channel.basic_publish(exchange.as_str().into(), queue.into(), options, &body, properties.clone()).await?;
         ensure!(matches!(confirm.await?, Confirmation::Ack(None)), "the broker did not take an order");
         Ok(())
     };

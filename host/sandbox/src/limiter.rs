@@ -1,11 +1,13 @@
 //! One instance's memory and time.
 
 use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::task::coop::unconstrained;
 use tokio::time::Instant;
 use wasmtime::ResourceLimiterAsync;
 
@@ -105,20 +107,20 @@ impl Stalls {
 
     /// Runs `work` until `deadline`, moved on by the stalls. `None` if it does not finish.
     pub(crate) async fn until<T>(&self, deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
-        let mut work = std::pin::pin!(work);
-        // Most calls never wait, and need no timer.
-        if let Poll::Ready(done) = poll_fn(|context| Poll::Ready(work.as_mut().poll(context))).await {
-            return Some(done);
-        }
-        let mut moved = deadline;
-        loop {
-            if let Ok(done) = tokio::time::timeout_at(moved, &mut work).await {
-                return Some(done);
+        // Lazy, since most calls never wait and need no timer.
+        let expired = async {
+            while let moved = deadline + self.total()
+                && moved > Instant::now()
+            {
+                tokio::time::sleep_until(moved).await;
             }
-            moved = deadline + self.total();
-            if moved <= Instant::now() {
-                return None;
-            }
-        }
+        };
+        // Unconstrained, so that it fires also for a guest that uses up the task's budget on every poll.
+        let (mut work, mut expired) = (pin!(work), pin!(unconstrained(expired)));
+        poll_fn(|context| match work.as_mut().poll(context) {
+            Poll::Ready(done) => Poll::Ready(Some(done)),
+            Poll::Pending => expired.as_mut().poll(context).map(|()| None),
+        })
+        .await
     }
 }

@@ -1,21 +1,13 @@
 //! Whom outgoing connections trust.
 
-use std::sync::LazyLock;
-
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 
-/// Reading them takes milliseconds.
-static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    roots
-});
-
 /// TLS that trusts the system's authorities, and those in the PEM text `extra_ca`.
 pub fn client_tls(extra_ca: Option<&str>) -> Result<ClientConfig, Box<dyn std::error::Error>> {
-    let mut roots = SYSTEM_ROOTS.clone();
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     if let Some(pem) = extra_ca {
         let certificates = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>()?;
         if certificates.is_empty() {

@@ -71,7 +71,7 @@ impl Room {
 /// A field of a record or an entry of a map, with the allocation of its name.
 const MEMBER_BYTES: usize = size_of::<(String, Val)>() + 16;
 /// What a reused string or list may keep beyond twice its length, so that none stays as large as it ever was.
-const SPARE_CAPACITY: usize = 16;
+const SPARE_CAPACITY: usize = 8;
 
 struct Walk<'a> {
     lowering: &'a Lowering,
@@ -114,7 +114,7 @@ impl Walk<'_> {
             }
             Input::Map(map) => {
                 let object = node.as_object().ok_or_else(|| unfit("list<tuple<string, _>>"))?;
-                let mut entries = Vec::with_capacity(object.len());
+                let mut entries = Vec::with_capacity(if map.keys.is_none() { object.len() } else { 0 });
                 for (key, value) in object.members() {
                     entries.extend(self.entry(map, &key, value)?);
                 }

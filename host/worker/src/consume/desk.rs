@@ -26,6 +26,8 @@ use crate::{Endpoint, Failure, FailureKind, Message, Outcome, trace};
 
 /// How often a channel that takes no more deliveries is looked at.
 const WIND_DOWN_POLL: Duration = Duration::from_secs(1);
+/// Decoding never yields, so a larger or a compressed body must not hold up the admitting task.
+const SMALL_BODY: usize = 4 << 10;
 
 pub(super) struct Desk {
     pub(super) shared: Arc<Shared>,
@@ -113,23 +115,25 @@ impl Desk {
             self.started.fetch_add(1, Relaxed);
             self.waiting_bytes.fetch_sub(message.body.len() as u64, Relaxed);
             let message = Arc::new(message.traced(&route.queue.name, endpoint.as_deref(), tag));
+            let is_small = message.body.len() <= SMALL_BODY && message.properties.content_encoding().is_none();
             let work = trace::about(message.clone(), self.clone().work(tag, message, route, endpoint, turn));
-            self.start(Box::pin(work), &mut shortcut);
+            if is_small && shortcut.admits() {
+                self.start_here(Box::pin(work), &mut shortcut);
+            } else {
+                self.tasks.spawn(work);
+            }
         }
     }
 
-    /// Work that has to wait for anything always gets a task.
-    fn start(&self, mut work: Pin<Box<impl Future<Output = ()> + Send + 'static>>, shortcut: &mut Shortcut) {
-        if shortcut.admits() {
-            let began = Instant::now();
-            // As on a task of its own, a panic must not end the consumer.
-            let ended = AssertUnwindSafe(&mut work).catch_unwind().now_or_never();
-            shortcut.took(began.elapsed());
-            if ended.is_some() {
-                return;
-            }
+    /// Work that has to wait for anything moves to a task of its own.
+    fn start_here(&self, mut work: Pin<Box<impl Future<Output = ()> + Send + 'static>>, shortcut: &mut Shortcut) {
+        let began = Instant::now();
+        // As on a task of its own, a panic must not end the consumer.
+        let ended = AssertUnwindSafe(&mut work).catch_unwind().now_or_never();
+        shortcut.took(began.elapsed());
+        if ended.is_none() {
+            self.tasks.spawn(work);
         }
-        self.tasks.spawn(work);
     }
 
     async fn work(

@@ -150,9 +150,10 @@ impl Subscription {
         let ended = tokio::select! {
             biased;
             ended = Receiver::new(&desk, &tap, consumer, arrivals).run(window) => ended,
+            // Ahead of the admitting, which may use up the task's budget.
+            Some(ended) = leave.next() => ended,
             // It outlasts the receiver, which holds its sender.
             () = &mut admitting => Ended::Stopped,
-            Some(ended) = leave.next() => ended,
         };
         drop(leave);
         let ended = leaving.into_inner().unwrap_or(ended);
