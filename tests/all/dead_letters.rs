@@ -45,7 +45,7 @@ fn report(stage: &Stage, arguments: &str) -> Value {
 
 #[test]
 fn a_dry_run_tries_the_given_file_in_place_of_a_registrys() {
-    let stage = stage("");
+    let stage = stage("{}");
     traps(&stage, 2);
     let config = stage.project.read("leveret.toml");
     let config: Vec<_> = config.lines().filter(|line| !line.starts_with("path =")).collect();
