@@ -94,29 +94,29 @@ fn the_consumer_timeout(kind: Kind) {
 }
 
 fn a_cluster_loses_the_queues_leader(kind: Kind) {
-    const LEADER: usize = 1;
     let cluster = Broker::private(&["--nodes", "3", IMPATIENT]);
     let trial = Trial::on(&cluster, kind);
     let vhost = &trial.stage.vhost;
     // A queue's leader is the node through which it was declared. The test itself uses node 0.
-    let hosts = [[LEADER, 2, 0], [2, LEADER, 0]].map(|order| {
+    let hosts = [[1, 2, 0], [2, 1, 0]].map(|order| {
         let urls = order.map(|node| vhost.url_at(cluster.nodes[node].port));
         trial.stage.project.config(&format!("broker.urls = {urls:?}"));
         trial.start()
     });
     let declared = Instant::now();
     let leader = wait_for("the leader", || vhost.api("GET", "queues", "work", Value::Null).get("node").cloned());
-    assert_eq!(leader, json!(cluster.nodes[LEADER].name));
+    // Not always node 1, since a host passes over a node that does not take its connection.
+    let leader = (1..3).find(|&node| leader == json!(cluster.nodes[node].name)).expect("the leader is node 0");
 
     trial.under_load(|| {
         let_new_queues_settle(declared);
-        cluster.kill(LEADER);
+        cluster.kill(leader);
         // A classic queue has no other copy, so it is out of reach until its node is back.
         for host in hosts.iter().filter(|_| kind == Kind::Quorum) {
             let before = host.messages("done ").len();
             wait_until("work to go on", || host.messages("done ").len() > before + 300);
         }
-        cluster.start(&[LEADER]);
+        cluster.start(&[leader]);
     });
     hosts.iter().for_each(|host| wait_until("both hosts to be ready", || host.get("/readyz").status == 200));
     trial.account("Three nodes and two hosts lose the queue's leader");
