@@ -47,10 +47,7 @@ fn report(stage: &Stage, arguments: &str) -> Value {
 fn a_dry_run_tries_the_given_file_in_place_of_a_registrys() {
     let stage = stage("{}");
     traps(&stage, 2);
-    let config = stage.project.read("leveret.toml");
-    let config: Vec<_> = config.lines().filter(|line| !line.starts_with("path =")).collect();
-    stage.project.write("leveret.toml", config.join("\n"));
-    stage.project.config("components.puppet.oci = 'http://127.0.0.1:1/puppet:live'");
+    stage.project.follow("http://127.0.0.1:1/puppet:live");
     stage.project.write("build/fixed.wasm", std::fs::read(rust_guest("puppet")).unwrap());
     assert_eq!(report(&stage, "replay dead --dry-run --with puppet=build/fixed.wasm")["would_pass"], 2);
     stage.vhost.take_many("dead", 2);

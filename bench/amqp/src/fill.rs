@@ -1,14 +1,13 @@
 //! Publishes a backlog, with confirms.
 
-use std::io::Read;
 use std::iter::repeat_n;
 
 use anyhow::{Result, ensure};
-use flate2::bufread::GzEncoder;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use lapin::options::BasicPublishOptions;
 use lapin::types::{AMQPValue, FieldTable};
 use lapin::{BasicProperties, Channel, Confirmation};
+use leveret_client::Compression;
 
 use crate::orders::{Flaw, orders};
 
@@ -44,10 +43,7 @@ pub async fn with_lapin(channel: &Channel, queue: &str, backlog: &Backlog) -> Re
         properties = properties.with_headers(headers);
     }
     let publish = async |order: String| {
-        let mut body = order.into_bytes();
-        if gzip {
-            GzEncoder::new(&*std::mem::take(&mut body), Default::default()).read_to_end(&mut body)?;
-        }
+        let body = if gzip { Compression::Gzip.compress(order.as_bytes())? } else { order.into_bytes() };
         let confirm =
             channel.basic_publish(exchange.as_str().into(), queue.into(), options, &body, properties.clone()).await?;
         ensure!(matches!(confirm.await?, Confirmation::Ack(None)), "the broker did not take an order");

@@ -38,7 +38,8 @@ impl Compression {
         }
     }
 
-    pub(crate) fn compress(self, body: &[u8]) -> io::Result<Vec<u8>> {
+    /// Shrinks a body.
+    pub fn compress(self, body: &[u8]) -> io::Result<Vec<u8>> {
         let (mut compressed, level) = (Vec::new(), flate2::Compression::default());
         match self {
             Self::Gzip => GzEncoder::new(body, level).read_to_end(&mut compressed)?,

@@ -8,14 +8,6 @@ use std::os::unix::fs::PermissionsExt;
 use super::registry::{PASSWORD, Registry};
 use crate::support::{Output, Process, Project, Release, Stage, assert_mentions, job_json, json, wait_until};
 
-/// Makes the project's puppet come from `reference`.
-fn follow(project: &Project, reference: &str) {
-    let config = project.read("leveret.toml");
-    let kept: Vec<_> = config.lines().filter(|line| !line.starts_with("path =")).collect();
-    project.write("leveret.toml", kept.join("\n"));
-    project.config(&format!("components.puppet.oci = {reference:?}\nregistry.poll = \"200ms\""));
-}
-
 /// Starts a command with a cache and Docker's folder of the project's own, as on a machine of its own.
 fn spawn(project: &Project, arguments: &str, input: impl ToString) -> Process {
     let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
@@ -36,7 +28,7 @@ fn check(project: &Project) -> Output {
 
 fn project_on(reference: &str) -> Project {
     let project = Project::of_guest("puppet");
-    follow(&project, reference);
+    project.follow(reference);
     project
 }
 
@@ -46,7 +38,7 @@ fn two_hosts_follow_a_tag_forward_and_back_under_load() {
     let first = registry.push("live", &v1);
     let other = project_on(&registry.reference(":live"));
     other.connect_to(&stage.vhost.url());
-    follow(&stage.project, &registry.reference(":live"));
+    stage.project.follow(&registry.reference(":live"));
     let hosts = [run(&stage.project), run(&other)];
     let swapped = |times| hosts.iter().all(|host| host.events("swapped").len() == times);
 
@@ -75,13 +67,13 @@ fn two_hosts_follow_a_tag_forward_and_back_under_load() {
 fn a_pin_holds_while_the_tag_moves_and_a_reload_moves_the_pin() {
     let (registry, stage) = (Registry::open(), Stage::new());
     let [first, second] = [1, 2].map(|number| registry.push("live", &Release::number(number)));
-    follow(&stage.project, &registry.reference(&format!(":live@{first}")));
+    stage.project.follow(&registry.reference(&format!(":live@{first}")));
     let _host = run(&stage.project);
     assert_eq!(stage.version(), "v1");
 
-    follow(&stage.project, &registry.reference(":absent"));
+    stage.project.follow(&registry.reference(":absent"));
     stage.project.leveret("reload").fails_with(&["shop/puppet:absent", "does not have it"]);
-    follow(&stage.project, &registry.reference(&format!("@{second}")));
+    stage.project.follow(&registry.reference(&format!("@{second}")));
     stage.project.leveret("reload").succeeds();
     assert_eq!(stage.version(), "v2");
 }
@@ -90,7 +82,7 @@ fn a_pin_holds_while_the_tag_moves_and_a_reload_moves_the_pin() {
 fn with_the_registry_down_a_host_serves_on_and_starts_from_its_cache() {
     let (registry, stage) = (Registry::open(), Stage::new());
     registry.push("live", &Release::number(1));
-    follow(&stage.project, &registry.reference(":live"));
+    stage.project.follow(&registry.reference(":live"));
     let host = run(&stage.project);
     registry.stop();
     host.wait_for_log("cannot pull; keeping the cached copy");
@@ -112,7 +104,7 @@ fn with_the_registry_down_a_host_serves_on_and_starts_from_its_cache() {
 fn a_bad_push_is_refused_or_rolled_back_and_stays_so() {
     let (registry, stage) = (Registry::open(), Stage::new().config(r#"canary = "50%""#));
     registry.push("live", &Release::number(1));
-    follow(&stage.project, &registry.reference(":live"));
+    stage.project.follow(&registry.reference(":live"));
     let host = run(&stage.project);
     registry.push("live", &Release { wasm: b"garbage".into(), digest: String::new() });
     host.wait_for_event("refused", 1);
@@ -155,11 +147,11 @@ fn what_does_not_match_its_digest_or_is_too_large_or_is_no_component_is_not_kept
     registry.tamper(&v1.digest, |wasm| wasm.push(0));
     check(&project).fails_with(&["sends more than"]);
     registry.tamper(&manifest, |text| text.push(b' '));
-    follow(&project, &registry.reference(&format!("@{manifest}")));
+    project.follow(&registry.reference(&format!("@{manifest}")));
     check(&project).fails_with(&["a manifest whose digest is"]);
 
     registry.push_files("notes", "wasm.json");
-    follow(&project, &registry.reference(":notes"));
+    project.follow(&registry.reference(":notes"));
     check(&project).fails_with(&["0 WebAssembly layers", "application/wasm"]);
     assert_eq!(fs::read_dir(project.path("cache/oci")).unwrap().count(), 0);
 

@@ -16,6 +16,14 @@ pub struct Project {
 }
 
 impl Project {
+    /// Makes the project's puppet come from a registry, at `reference`.
+    pub fn follow(&self, reference: &str) {
+        let config = self.read("leveret.toml");
+        let kept: Vec<_> = config.lines().filter(|line| !line.starts_with("path =")).collect();
+        self.write("leveret.toml", kept.join("\n"));
+        self.config(&format!("components.puppet.oci = {reference:?}\nregistry.poll = \"200ms\""));
+    }
+
     /// An empty folder.
     pub fn empty() -> Self {
         Self { folder: TempDir::with_prefix("leveret-project-").unwrap() }

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 /// The window holds this much work beyond what is running: enough to hide the broker's latency, and too
 /// little to keep another host idle.
 const HORIZON: Duration = Duration::from_millis(100);
-/// A larger window is no faster.
+/// A larger window is hardly faster.
 const LARGEST: u16 = 2048;
 /// What a full window's bodies should take at most.
 const WINDOW_BYTES: u64 = 64 << 20;

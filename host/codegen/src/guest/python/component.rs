@@ -146,7 +146,7 @@ component = Component(
                 });
                 (
                     String::new(),
-                    // Several times as quick as the constructor, with its keywords.
+                    // Not the constructor, whose keywords cost time for each record.
                     format!("    lifted = _new(_types.{name})\n{lifted}    return lifted\n"),
                     format!("    check.instance(v, _types.{name}, place)\n    return raw.{name}(\n{lowered}    )\n"),
                 )
